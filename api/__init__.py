@@ -1,0 +1,9 @@
+"""The Fokker-Planck equation of contours on positions and orientations.
+
+The public names are listed in __init__.pyi. Each is imported on first use, so `import rototrans`
+loads no numerical library.
+"""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

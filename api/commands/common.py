@@ -1,0 +1,102 @@
+"""What the commands share: options, the output's place, printing and progress."""
+
+import itertools
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from rototrans.model.errors import InputError
+from rototrans.model.parallel import communicator, on_root
+from rototrans.model.progress import Progress, silent
+
+Output = Annotated[
+    Path | None, typer.Option("--output", "-o", help="Where to write. Default: a new name here.")
+]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results there.")]
+Sigma = Annotated[float, typer.Option(help="Diffusion of the direction, in rad/√px.")]
+Decay = Annotated[float, typer.Option(help="Inverse of the contours' mean length, in 1/px.")]
+SourceWidth = Annotated[float, typer.Option(help="Width of the source, in px.")]
+SourceAngle = Annotated[float, typer.Option(help="Angular width of the source, in rad.")]
+Tol = Annotated[float, typer.Option(help="Relative l2 error allowed on the grid.")]
+
+
+def output_file(output: Path | None, default: str, overwrite: bool) -> Path:
+    """The file to write; a folder, or a name with no suffix, gets `default` in it. Collective."""
+
+    def choose() -> Path:
+        if output is None:
+            return _unused(Path(default))
+        path = output / default if output.is_dir() or not output.suffix else output
+        _check([path], overwrite)
+        return path
+
+    return on_root(communicator(), choose)
+
+
+def output_folder(output: Path | None, names: list[str], overwrite: bool) -> Path:
+    """The folder in which to write the files `names`. Collective."""
+
+    def choose() -> Path:
+        folder = _unused(Path("results")) if output is None else output
+        _check([folder / name for name in names], overwrite)
+        return folder
+
+    return on_root(communicator(), choose)
+
+
+def _unused(path: Path) -> Path:
+    others = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
+    return next(name for name in itertools.chain([path], others) if not name.exists())
+
+
+def _check(paths: list[Path], overwrite: bool) -> None:
+    """Refuse before the work starts what would fail, or destroy a result, after it."""
+    for path in paths:
+        if path.exists() and not overwrite:
+            raise InputError(f"{path} exists; choose another -o, or add --overwrite")
+        nearest = next(parent for parent in path.absolute().parents if parent.exists())
+        if not nearest.is_dir():
+            raise InputError(f"{path}: cannot write it, because {nearest} is not a folder")
+
+
+def say(text: str, *, error: bool = False) -> None:
+    """Print on rank 0 only."""
+    if communicator().rank == 0:
+        print(text, file=sys.stderr if error else sys.stdout, flush=True)
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """Progress on standard error: bars on a terminal, a line now and then in a log."""
+    if communicator().rank != 0:
+        yield silent
+    elif sys.stderr.isatty():
+        from rich.console import Console
+        from rich.markup import escape
+        from rich.progress import Progress as Bars
+        from rich.progress import TaskID
+
+        tasks: dict[str, TaskID] = {}
+        with Bars(console=Console(stderr=True), transient=True) as bars:
+
+            def draw(stage: str, done: int, total: int) -> None:
+                if stage not in tasks:
+                    tasks[stage] = bars.add_task(escape(stage))
+                bars.update(tasks[stage], completed=done, total=total)
+
+            yield draw
+    else:
+        printed = time.monotonic()
+
+        def log(stage: str, done: int, total: int) -> None:
+            nonlocal printed
+            if time.monotonic() - printed > 3:
+                printed = time.monotonic()
+                say(f"{stage}: {done}/{total}", error=True)
+
+        yield log

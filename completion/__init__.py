@@ -1,0 +1,1 @@
+"""Completion fields and salient closed contours."""

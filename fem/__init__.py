@@ -1,0 +1,1 @@
+"""Weak forms, periodic spaces, error indicators and sampling onto a grid."""

@@ -1,0 +1,1 @@
+"""The model against a histogram: estimates, their uncertainty and the association field."""

@@ -1,0 +1,1 @@
+"""Image reading, oriented edges and their co-occurrence counts."""

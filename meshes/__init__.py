@@ -1,0 +1,1 @@
+"""Gmsh meshes of the box x circle: size fields, periodic faces, files."""

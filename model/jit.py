@@ -1,0 +1,23 @@
+"""Compiled kernels, kept in the user's cache folder."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+from rototrans.model.cache import cache_folder
+
+
+def kernel(**options: Any) -> Callable[[Callable[..., Any]], Any]:
+    """`numba.njit` with the GIL released and the machine code cached."""
+
+    def decorate(function: Callable[..., Any]) -> Any:
+        # numba reads the folder when it decorates; the user's own kernels keep theirs.
+        theirs = numba.config.CACHE_DIR
+        numba.config.CACHE_DIR = theirs or str(cache_folder("numba"))
+        try:
+            return numba.njit(cache=True, nogil=True, **options)(function)
+        finally:
+            numba.config.CACHE_DIR = theirs
+
+    return decorate

@@ -1,0 +1,90 @@
+"""Results as NetCDF files that carry their kind, parameters and format version."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import fields
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+from rototrans.model.errors import InputError
+from rototrans.model.files import PathLike, atomic
+from rototrans.model.parallel import Comm, Serial, on_root
+from rototrans.model.parameters import Model
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+FORMAT_VERSION = 1
+
+
+class Stored(ABC):
+    """A result that can be saved and loaded."""
+
+    kind: ClassVar[str]
+
+    @abstractmethod
+    def to_dataset(self) -> xr.Dataset:
+        """The whole result, with its parameters as attributes."""
+
+    @classmethod
+    @abstractmethod
+    def from_dataset(cls, dataset: xr.Dataset) -> Self:
+        """The inverse of `to_dataset`."""
+
+    def save(self, path: PathLike, comm: Comm = None) -> None:
+        """Write a NetCDF file, atomically. With `comm`, collective, and only rank 0 writes."""
+
+        def write() -> None:
+            dataset = self.to_dataset().assign_attrs(
+                kind=self.kind,
+                format_version=FORMAT_VERSION,
+                rototrans_version=version("rototrans"),
+            )
+            with atomic(path) as draft:
+                dataset.to_netcdf(draft, engine="h5netcdf")
+
+        on_root(comm or Serial(), write)
+
+    @classmethod
+    def load(cls, path: PathLike) -> Self:
+        """Read a file of this kind."""
+        return cls.decode(read_dataset(path), path)
+
+    @classmethod
+    def decode(cls, dataset: xr.Dataset, path: PathLike) -> Self:
+        """Rebuild the result that was read from `path`."""
+        if (kind := dataset.attrs["kind"]) != cls.kind:
+            raise InputError(f"{path}: it holds a {kind}, but a {cls.kind} is needed here")
+        try:
+            return cls.from_dataset(dataset)
+        except (KeyError, ValueError, TypeError) as error:
+            raise InputError(f"{path}: this {kind} is incomplete or damaged: {error}") from None
+
+
+def read_dataset(path: PathLike) -> xr.Dataset:
+    """Read a file that `Stored.save` wrote."""
+    import xarray as xr
+
+    if not Path(path).is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        dataset = xr.load_dataset(path, engine="h5netcdf")
+    except Exception as error:  # HDF5 reports damage through many types
+        cause = " ".join(str(error).split())
+        raise InputError(f"{path}: not a readable NetCDF-4 file: {cause}") from None
+    if not {"kind", "format_version"} <= dataset.attrs.keys():
+        raise InputError(f"{path}: a NetCDF file, but not one that rototrans wrote")
+    if (found := dataset.attrs["format_version"]) > FORMAT_VERSION:
+        raise InputError(
+            f"{path}: written in format {found}, and this release reads up to {FORMAT_VERSION}; "
+            "upgrade rototrans"
+        )
+    return dataset
+
+
+def model_from(attributes: Mapping[Any, Any]) -> Model:
+    """The model that `dataclasses.asdict` put among a dataset's attributes."""
+    return Model(**{field.name: float(attributes[field.name]) for field in fields(Model)})

@@ -1,0 +1,44 @@
+import os
+import subprocess
+import sys
+import textwrap
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=30, database=None)
+settings.load_profile("seeded")
+
+# Taken before MPI starts in this process and adds variables that would mislead a child job.
+ENVIRONMENT = dict(os.environ)
+
+
+@pytest.fixture
+def shell(tmp_path):
+    """Run a command in tmp_path, under mpirun when `ranks` is given."""
+
+    def run(*command, ranks=None, env=None, timeout=600):
+        launcher = ["mpirun", "-n", str(ranks)] if ranks else []
+        return subprocess.run(
+            [*launcher, *map(str, command)],
+            cwd=tmp_path,
+            env=ENVIRONMENT | (env or {}),
+            capture_output=True,
+            text=True,
+            timeout=timeout,
+        )
+
+    return run
+
+
+@pytest.fixture
+def script(shell):
+    """Run Python code that must succeed, and return what it prints."""
+
+    def run(code, **options):
+        runner = ["-m", "mpi4py"] if options.get("ranks") else []  # an exception ends all ranks
+        done = shell(sys.executable, *runner, "-c", textwrap.dedent(code), **options)
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return run
