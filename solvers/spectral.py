@@ -1,0 +1,84 @@
+"""The exact solution in the unbounded plane: Fourier integral in (x, y), Fourier series in θ."""
+
+import math
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from rototrans.model.errors import InputError, SolverError, require_positive
+from rototrans.model.grid import Grid
+from rototrans.model.parameters import Model
+from rototrans.solvers.spectral_bands import Band, Blobs, Response, add_band, bands
+from rototrans.solvers.spectral_operator import orders, resolve
+
+MIN_TOL = 1e-12
+MAX_DEPTH = 36.0  # exp(-36) is the rounding error of a double
+
+
+def spectral_field(
+    model: Model, grid: Grid, points: np.ndarray, tol: float, *, backward: bool = False
+) -> tuple[np.ndarray, float]:
+    """The stationary field [x, y, theta] of `points`, and its estimated relative l2 error.
+
+    `points` are rows of (x, y, theta, weight); a unit weight puts delta/2 on the right-hand side.
+    """
+    require_decay(model)
+
+    def attempt(depth: float) -> tuple[np.ndarray, float]:
+        blobs = point_blobs(model, points, depth)
+        return synthesise(grid, bands(model, blobs, depth), blobs, stationary(model, backward))
+
+    return to_tolerance(attempt, tol)
+
+
+def require_decay(model: Model) -> None:
+    """Refuse a model that has no stationary field in the unbounded plane."""
+    if model.decay == 0:
+        raise InputError(
+            "decay is 0: contours that never end return again and again, so the field in the "
+            'unbounded plane is infinite; give a decay above 0, or use method="fem"'
+        )
+
+
+def stationary(model: Model, backward: bool = False) -> Response:
+    """A⁻¹. Reversing X1 is reversing the frequency."""
+    return lambda k, values: resolve(model, -k if backward else k, values)
+
+
+def point_blobs(model: Model, points: np.ndarray, depth: float) -> Blobs:
+    """The right-hand side, delta/2 for each unit weight, down to harmonics of size exp(-depth)."""
+    points = points[points[:, 3] > 0]
+    m = orders(math.ceil(2 * math.sqrt(depth + 3) / model.source_angle))
+    shape = np.exp(-((m * model.source_angle) ** 2) / 4) / (4 * np.pi)
+    harmonics = points[:, 3:] * shape * np.exp(-1j * points[:, 2:3] * m)
+    return Blobs(points[:, :2], harmonics, model.source_width)
+
+
+def synthesise(
+    grid: Grid, parts: Iterable[Band], blobs: Blobs, response: Response
+) -> tuple[np.ndarray, float]:
+    """The response to `blobs` on the grid, and the estimated l2 norm of its error."""
+    field = np.zeros(grid.shape)
+    errors = [add_band(field, grid, band, blobs, response) for band in parts]
+    return field, math.hypot(*errors)
+
+
+def to_tolerance(
+    attempt: Callable[[float], tuple[np.ndarray, float]], tol: float
+) -> tuple[np.ndarray, float]:
+    """Deepen `attempt(depth) -> (field, absolute error)` until the relative error is below tol."""
+    if not MIN_TOL <= require_positive("tol", tol) < 1:
+        raise InputError(f"tol must be at least {MIN_TOL} and below 1; got {tol}")
+    depth = max(1.0 - math.log(tol), 5.0)
+    while True:
+        field, error = attempt(depth)
+        size = float(np.linalg.norm(field.ravel()))
+        if error < tol * size:
+            return field, error / size
+        if depth >= MAX_DEPTH:
+            raise SolverError(
+                f"the field on this grid is too faint to compute to tol {tol:g}, because almost no "
+                "contour reaches it; move the grid to the points, or raise sigma or tol"
+            )
+        missing = math.log(error / (tol * size)) if size else MAX_DEPTH
+        depth = min(depth + 1.2 * missing + 0.7, MAX_DEPTH)

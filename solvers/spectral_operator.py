@@ -1,0 +1,65 @@
+"""The operator A = decay + X1 - D ∂²/∂θ² at one spatial frequency k = kx + i ky.
+
+On the harmonics exp(i m θ), m = -M..M, it is tridiagonal:
+
+    (A p)[m] = (decay + D m²) p[m] + (i/2) (conj(k) p[m-1] + k p[m+1])
+"""
+
+import numpy as np
+
+from rototrans.model.parameters import Model
+
+
+def orders(highest: int) -> np.ndarray:
+    """The harmonics m = -highest..highest."""
+    return np.arange(-highest, highest + 1)
+
+
+def resolve(model: Model, k: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Replace values[m, frequency] by A⁻¹ values. The pivots are real and positive."""
+    diagonal = model.decay + model.diffusion * orders(len(values) // 2) ** 2
+    below, above, coupling = 0.5j * k.conj(), 0.5j * k, (k.real**2 + k.imag**2) / 4
+    inverse = np.empty(values.shape, coupling.dtype)
+    inverse[0] = 1 / diagonal[0]
+    values[0] *= inverse[0]
+    for m in range(1, len(values)):
+        np.reciprocal(float(diagonal[m]) + coupling * inverse[m - 1], out=inverse[m])
+        values[m] -= below * values[m - 1]
+        values[m] *= inverse[m]
+    for m in range(len(values) - 2, -1, -1):
+        values[m] -= above * values[m + 1] * inverse[m]
+    return values
+
+
+def highest_order(model: Model, k: np.ndarray, headroom: np.ndarray, source: np.ndarray) -> int:
+    """The harmonic past which the solution has fallen by exp(-headroom), at each frequency |k|.
+
+    `source` holds the magnitudes of the source's harmonics 0, 1, ..., the largest being 1. Away
+    from the source, the recurrence damps harmonic m by exp(-asinh((decay + D m²) / |k|)).
+    """
+    count = 2 * len(source) + 8
+    while True:
+        diagonal = model.decay + model.diffusion * np.arange(count) ** 2
+        damping = np.cumsum(np.arcsinh(diagonal / k[:, None]), axis=1)
+        start = np.log(np.pad(source, (0, count - len(source))) + 1e-300)
+        level = np.maximum.accumulate(start + damping, axis=1) - damping
+        alive = (level > -headroom[:, None]).any(axis=0)
+        if not alive[-1]:
+            return max(int(np.flatnonzero(alive).max(initial=0)) + 1, 2)
+        count *= 2
+
+
+def decay_reach(model: Model, depth: float) -> float:
+    """The distance, in px, over which the whole field falls by exp(-depth).
+
+    The rate is `decay` for straight paths and √(2 D decay) once they have become a diffusion.
+    """
+    return depth / np.sqrt(model.decay * (model.decay + 2 * model.diffusion))
+
+
+def beam_reach(model: Model, k: float, depth: float) -> float:
+    """The distance, in px, over which the field's detail at frequency k falls by exp(-depth).
+
+    A path of length t with given end directions strays sideways with variance D t³ / 6.
+    """
+    return min(np.cbrt(12 * depth / (k**2 * model.diffusion)), decay_reach(model, depth))
