@@ -1,0 +1,195 @@
+"""Reading text tables of points: edge lists, spots, sources and sinks."""
+
+import csv
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from rototrans.model.errors import InputError, LimitError
+from rototrans.model.files import PathLike
+
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
+MAX_TABLE_BYTES = 500_000_000
+COLUMNS = ("x", "y", "theta", "weight")
+
+_SYNONYMS = dict.fromkeys(("θ", "angle", "orientation", "direction", "phi"), "theta") | {
+    "w": "weight",
+    "weights": "weight",
+}
+_SEPARATORS = ("\t", ";", ",", None)  # None is any run of spaces
+_HEAD = 100  # lines within which the table must start
+_UNIT = r"px|pixels?|rad|radians?|deg|degrees?|°"
+_NAME = re.compile(rf"(\w+?)[\s_/]*(?:{_UNIT}|[(\[].*[)\]])?")
+_NUMBER = re.compile(r"[-+−(]?[.,]?\d[\d.,]*(e[-+]?\d+)?[-)]?|[-+]?(nan|inf)", re.IGNORECASE)
+_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
+
+Line = tuple[int, str]
+
+
+def read_points(path: PathLike, degrees: bool = False) -> dict[str, np.ndarray]:
+    """The columns "x", "y" and, where present, "theta" (rad) and "weight" of a UTF-8 table.
+
+    Cells are separated by tabs, semicolons, commas or spaces. A header names the columns, in any
+    order and among others; without one they come in the order above. Angles are in degrees if
+    `degrees` is set or the header says so.
+    """
+    lines = _lines(path)
+    separator, names, unit, start = _layout(path, lines)
+    rows = [line for line in lines[start:] if not line[1].lstrip().startswith("#")]
+    if not rows:
+        raise InputError(f"{path}: the table has a header but no rows")
+    points = _parse(path, rows, separator, names)
+    if "theta" in points:
+        largest = np.abs(points["theta"]).max()
+        if degrees and "rad" in unit:
+            raise InputError(f"{path}: its header says radians; leave out the degrees option")
+        if degrees or "deg" in unit or "°" in unit:
+            points["theta"] = np.radians(points["theta"])
+        elif largest > 4 * np.pi and "rad" not in unit:
+            raise InputError(
+                f"{path}: an angle of {largest:g} looks like degrees; "
+                "name the column theta_deg if so, and theta_rad if not"
+            )
+    return points
+
+
+def names_columns(path: PathLike, *wanted: str) -> bool:
+    """Whether a header near the top of the file names all the `wanted` columns."""
+    with open(path, encoding="utf-8-sig", errors="replace") as file:
+        head = file.read(20_000).splitlines()[:_HEAD]
+    return any(set(wanted) <= set(_names(cells)) for line in head for _, cells in _splits(line))
+
+
+def _lines(path: PathLike) -> list[Line]:
+    """The lines that hold anything, with their numbers."""
+    try:
+        if (size := Path(path).stat().st_size) > MAX_TABLE_BYTES:
+            raise LimitError(f"{path}: {size:,} bytes, over the limit of {MAX_TABLE_BYTES:,}")
+        text = Path(path).read_text(encoding="utf-8-sig", errors="replace")
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+    if "\0" in text:
+        raise InputError(f"{path}: not UTF-8 text; save it as CSV in UTF-8")
+    numbered = enumerate(text.replace("−", "-").split("\n"), 1)
+    return [line for line in numbered if line[1].strip(' \t\xa0,;"`') and line[1][:3] != "```"]
+
+
+def _split(line: str, separator: str | None) -> list[str]:
+    if separator is None:
+        return [cell.strip('"') for cell in line.split()]
+    try:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    except csv.Error:  # a cell of absurd length
+        return [line]
+    return [cell.strip() for cell in cells]
+
+
+def _splits(line: str) -> Iterator[tuple[str | None, list[str]]]:
+    """Each way of cutting `line` into two cells or more."""
+    for separator in _SEPARATORS:
+        if len(cells := _split(line.lstrip("#% "), separator)) > 1:
+            yield separator, cells
+
+
+def _names(cells: list[str]) -> list[str]:
+    matches = (_NAME.fullmatch(cell.lower()) for cell in cells)
+    return [_SYNONYMS.get(match[1], match[1]) if match else "" for match in matches]
+
+
+def _layout(path: PathLike, lines: list[Line]) -> tuple[str | None, list[str], str, int]:
+    """The separator, the columns' names, the angle's unit, and the index of the first row."""
+    head = lines[:_HEAD]
+    for index, (number, line) in enumerate(head):
+        for separator, cells in _splits(line):
+            names = _names(cells)
+            if not {"x", "y"} <= set(names):
+                continue
+            if twice := [name for name in COLUMNS if names.count(name) > 1]:
+                raise InputError(f"{path}: line {number} has two columns for {twice[0]}; keep one")
+            below = _split(lines[index + 1][1], separator) if index + 1 < len(lines) else []
+            if separator is None and len(below) == 1:  # a title such as "x y positions"
+                continue
+            units = bool(re.search(rf"\b({_UNIT})\b", " ".join(below).lower()))
+            units = units and not any(map(_NUMBER.fullmatch, below))
+            unit = ""
+            if "theta" in names:
+                at = names.index("theta")
+                unit = " ".join([cells[at], *(below[at : at + 1] if units else [])]).lower()
+            return separator, names, unit, index + 1 + units
+    return _headerless(path, [(i, *line) for i, line in enumerate(head) if line[1][0] not in "#%"])
+
+
+def _headerless(
+    path: PathLike, head: list[tuple[int, int, str]]
+) -> tuple[str | None, list[str], str, int]:
+    for at, (index, number, line) in enumerate(head):
+        for separator, cells in _splits(line):
+            cells = _trimmed(cells)
+            if len(cells) < 2 or not all(map(_NUMBER.fullmatch, cells)):
+                continue
+            for _, above, text in head[:at]:
+                words = _trimmed(_split(text, separator))
+                if len(words) == len(cells) or _NUMBER.fullmatch(words[0]):
+                    raise InputError(
+                        f"{path}: line {above}, {text[:60]!r}, is neither a row of numbers "
+                        "nor a header that names the columns x and y"
+                    )
+            if len(cells) > len(COLUMNS):
+                raise InputError(
+                    f"{path}: line {number} has {len(cells)} columns; add a header that names "
+                    "x, y and, if present, theta and weight"
+                )
+            return separator, list(COLUMNS[: len(cells)]), "", index
+    raise InputError(f"{path}: found no table of points; it needs columns x and y, a point a line")
+
+
+def _trimmed(cells: list[str]) -> list[str]:
+    while len(cells) > 1 and not cells[-1]:
+        cells = cells[:-1]
+    return cells
+
+
+def _parse(
+    path: PathLike, rows: list[Line], separator: str | None, names: list[str]
+) -> dict[str, np.ndarray]:
+    wanted = {name: names.index(name) for name in COLUMNS if name in names}
+    try:  # a table of plain numbers, at the speed of C
+        table = np.loadtxt([text for _, text in rows], delimiter=separator, ndmin=2, comments=None)
+        if table.shape[1] == len(names) and np.isfinite(table).all():
+            return {name: table[:, at].copy() for name, at in wanted.items()}
+    except ValueError:
+        pass
+    cells = []
+    for number, text in rows:
+        row = _split(text, separator)
+        if len(_trimmed(row)) > len(names) or len(row) <= max(wanted.values()):
+            raise InputError(
+                f"{path}: line {number} has {len(row)} cells where the table has {len(names)} "
+                "columns; check its separators and decimal marks"
+            )
+        cells += [(number, name, row[at]) for name, at in wanted.items()]
+    table = np.reshape(_numbers(path, cells), (len(rows), -1))
+    return {name: table[:, at].copy() for at, name in enumerate(wanted)}
+
+
+def _numbers(path: PathLike, cells: list[tuple[int, str, str]]) -> list[float]:
+    """A comma is a decimal mark if no cell has a point, and not all could mark thousands."""
+    texts = [text for _, _, text in cells]
+    decimal_comma = not any("." in text for text in texts) and not all(
+        _THOUSANDS.fullmatch(text) for text in texts if "," in text
+    )
+    values = []
+    for number, name, text in cells:
+        try:
+            value = float(text.replace(",", ".") if decimal_comma else text)
+        except ValueError:
+            value = np.nan
+        if not np.isfinite(value):
+            raise InputError(
+                f"{path}: line {number}: {name} is {text[:40]!r}; write a finite number like "
+                "-1234.5, with no mark between thousands"
+            )
+        values.append(value)
+    return values
