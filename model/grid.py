@@ -78,6 +78,11 @@ class Grid:
         return x, y, angle_nodes(self.angles)
 
     @property
+    def symmetric(self) -> bool:
+        """Whether (-x, -y) is a node for every node (x, y)."""
+        return all(abs(axis[0] + axis[-1]) < 1e-9 * self.step for axis in self.axes[:2])
+
+    @property
     def cell_volume(self) -> float:
         """px² rad for each node."""
         return self.step**2 * 2 * np.pi / self.angles

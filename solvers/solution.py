@@ -2,14 +2,32 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
-from typing import ClassVar, Self
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
 import xarray as xr
 
+from rototrans.model.errors import InputError
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
 from rototrans.model.storage import Stored, model_from
+
+if TYPE_CHECKING:
+    from rototrans.fem.field import FiniteElementField
+
+ACCURACY = {"error_estimate": float, "method": str, "boundary": str, "tol": float}
+
+
+def accuracy_from(attributes: Mapping[Any, Any]) -> dict[str, Any]:
+    """How a stored result was computed, and how well."""
+    return {name: kind(attributes[name]) for name, kind in ACCURACY.items()}
+
+
+def floats_freely(model: Model, boundary: str) -> bool:
+    """Whether the equation leaves a constant open, to be fixed by a minimum of 0 on the grid."""
+    return boundary == "neumann" and model.decay == 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,12 +42,22 @@ class Solution(Stored):
     kind: ClassVar[str] = "solution"
 
     model: Model
-    forward: xr.DataArray
-    backward: xr.DataArray
+    forward: xr.DataArray = field(repr=False)
+    backward: xr.DataArray = field(repr=False)
     error_estimate: float
     method: str
     boundary: str
     tol: float
+    _fem: FiniteElementField | None = field(default=None, repr=False)
+
+    @classmethod
+    def on_grid(cls, model: Model, grid: Grid, fields: np.ndarray, **rest: Any) -> Self:
+        """From rows forward and backward; with one row, backward(x, y) = forward(-x, -y)."""
+        fields = fields.reshape(-1, *grid.shape)
+        backward = fields[1] if len(fields) == 2 else fields[0, ::-1, ::-1].copy()
+        return cls(
+            model, grid.field(fields[0], "forward"), grid.field(backward, "backward"), **rest
+        )
 
     @property
     def total(self) -> xr.DataArray:
@@ -40,25 +68,23 @@ class Solution(Stored):
     def grid(self) -> Grid:
         return Grid.of(self.forward)
 
+    @property
+    def fem(self) -> FiniteElementField:
+        """The finite-element solution itself: its mesh, its function and its value at any point."""
+        if self._fem is None:
+            raise InputError(
+                "this solution holds grid values only; rt.solve(method='fem') returns one with "
+                "its finite elements"
+            )
+        return self._fem
+
     def to_dataset(self) -> xr.Dataset:
         return xr.Dataset(
             {"forward": self.forward, "backward": self.backward, "total": self.total},
-            attrs=asdict(self.model)
-            | {
-                name: getattr(self, name)
-                for name in ("error_estimate", "method", "boundary", "tol")
-            },
+            attrs=asdict(self.model) | {name: getattr(self, name) for name in ACCURACY},
         )
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
-        attrs = dataset.attrs
-        return cls(
-            model_from(attrs),
-            dataset["forward"],
-            dataset["backward"],
-            float(attrs["error_estimate"]),
-            attrs["method"],
-            attrs["boundary"],
-            float(attrs["tol"]),
-        )
+        model, accuracy = model_from(dataset.attrs), accuracy_from(dataset.attrs)
+        return cls(model, dataset["forward"], dataset["backward"], **accuracy)
