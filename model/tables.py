@@ -23,6 +23,7 @@ _HEAD = 100  # lines within which the table must start
 _UNIT = r"px|pixels?|rad|radians?|deg|degrees?|°"
 _NAME = re.compile(rf"(\w+?)[\s_/]*(?:{_UNIT}|[(\[].*[)\]])?")
 _NUMBER = re.compile(r"[-+−(]?[.,]?\d[\d.,]*(e[-+]?\d+)?[-)]?|[-+]?(nan|inf)", re.IGNORECASE)
+_COMMENT = re.compile(r"\s*(%|#(?![A-Z/0]+[!?]|N/A|#+[,;\t]))")  # but not a spreadsheet's #VALUE!
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 Line = tuple[int, str]
@@ -37,7 +38,7 @@ def read_points(path: PathLike, degrees: bool = False) -> dict[str, np.ndarray]:
     """
     lines = _lines(path)
     separator, names, unit, start = _layout(path, lines)
-    rows = [line for line in lines[start:] if not line[1].lstrip().startswith("#")]
+    rows = [line for line in lines[start:] if not _COMMENT.match(line[1])]
     if not rows:
         raise InputError(f"{path}: the table has a header but no rows")
     points = _parse(path, rows, separator, names)
@@ -111,14 +112,14 @@ def _layout(path: PathLike, lines: list[Line]) -> tuple[str | None, list[str], s
             below = _split(lines[index + 1][1], separator) if index + 1 < len(lines) else []
             if separator is None and len(below) == 1:  # a title such as "x y positions"
                 continue
-            units = bool(re.search(rf"\b({_UNIT})\b", " ".join(below).lower()))
-            units = units and not any(map(_NUMBER.fullmatch, below))
+            units = bool(below) and not any(map(_NUMBER.fullmatch, below))
             unit = ""
             if "theta" in names:
                 at = names.index("theta")
                 unit = " ".join([cells[at], *(below[at : at + 1] if units else [])]).lower()
             return separator, names, unit, index + 1 + units
-    return _headerless(path, [(i, *line) for i, line in enumerate(head) if line[1][0] not in "#%"])
+    uncommented = [(i, *line) for i, line in enumerate(head) if not _COMMENT.match(line[1])]
+    return _headerless(path, uncommented)
 
 
 def _headerless(

@@ -1,0 +1,181 @@
+"""rototrans histogram, and the options and messages that `analyze` shares with it."""
+
+import functools
+import inspect
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import rototrans
+from rototrans.commands.common import (
+    Output,
+    Overwrite,
+    output_file,
+    output_folder,
+    progress_display,
+    say,
+)
+from rototrans.histogram.settings import DEFAULT_QUANTILE, Settings
+from rototrans.model.errors import InputError
+from rototrans.model.parallel import communicator, on_root, together
+
+if TYPE_CHECKING:
+    from rototrans.histogram.result import Histogram
+
+PARTIAL = 3  # the exit status when results were written, but some inputs could not be read
+
+Images = Annotated[
+    list[Path] | None,
+    typer.Argument(
+        help="Images, edge lists or folders. Default: the built-in sample photographs.",
+        readable=False,
+    ),
+]
+_DETECTOR = {
+    "filter_width": (float, "Standard deviation of the edge filter, in px."),
+    "support": (int | None, "Side of the edge filter, in px. Default: three widths each way."),
+    "quantile": (
+        float | None,
+        f"Keep the gradients above this quantile of each image's. Default: {DEFAULT_QUANTILE}.",
+    ),
+    "threshold": (float | None, "In place of a quantile: the least gradient, in white per px."),
+    "log": (bool, "Filter the logarithm of the intensity."),
+    "thin": (bool, "Keep only the peak across each edge."),
+}
+_OPTIONS = _DETECTOR | {
+    "polarity": (bool, "Tell a dark-to-light edge from a light-to-dark one."),
+    "radius": (int, "The longest offset, in px."),
+    "angles": (int, "Number of angles in a full turn."),
+    "shape": (tuple[int, int] | None, "Height and width of the edge lists' images, in px."),
+    "degrees": (bool, "The edge lists' angles are in degrees."),
+    "threads": (int | None, "For each rank. Default: 1 under mpirun, else one a core."),
+}
+
+
+def histogram_options(function: Callable[..., None]) -> Callable[..., None]:
+    """Give a command the options of `cooccurrence`. Its parameter `options` gets them as a dict."""
+    added = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=getattr(Settings, name, False if kind is bool else None),
+            annotation=Annotated[kind, typer.Option(help=text)],
+        )
+        for name, (kind, text) in _OPTIONS.items()
+    ]
+    own = [p for p in inspect.signature(function).parameters.values() if p.name != "options"]
+
+    @functools.wraps(function)
+    def command(**given: Any) -> None:
+        options = {name: given.pop(name) for name in _OPTIONS}
+        with _plain_warnings():
+            function(**given, options=options)
+
+    command.__signature__ = inspect.Signature(own + added)  # type: ignore[attr-defined]
+    command.__annotations__ = {p.name: p.annotation for p in own + added}
+    return command
+
+
+@contextmanager
+def _plain_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", error=True)
+        warnings.filterwarnings("ignore", "left out .* images")  # `name_skipped` lists them all
+        warnings.filterwarnings("ignore", module="PIL")
+        yield
+
+
+def name_skipped(histogram: "Histogram") -> int:
+    """Print a line for each input that was not counted in full, and return the exit status."""
+    for source in histogram.sources:
+        if source.note:
+            say(f"{'error' if source.status == 'failed' else 'note'}: {source}", error=True)
+    return PARTIAL if histogram.failures else 0
+
+
+@histogram_options
+def command(
+    images: Images = None,
+    output: Output = None,
+    overwrite: Overwrite = False,
+    show_edges: Annotated[
+        Path | None, typer.Option(help="Also draw the edges over each image, into this folder.")
+    ] = None,
+    axes: Annotated[
+        str | None, typer.Option(help="Import a 3-D array with these axes, such as y,x,theta.")
+    ] = None,
+    zero_index: Annotated[
+        int | None, typer.Option(help="Import: the index, from 0, of the slice of parallel edges.")
+    ] = None,
+    step: Annotated[float | None, typer.Option(help="Import: spacing of x and y, in px.")] = None,
+    variable: Annotated[str | None, typer.Option(help="Import: which array of the file.")] = None,
+    *,
+    options: dict[str, Any],
+) -> None:
+    """Count the co-occurrences of edges in images.
+
+    Given histograms (.nc), add them; given a 3-D array (.npy, .npz, .mat), import it. A run that
+    was killed resumes when it is started again. The exit status is 3 if the histogram was written
+    without some files that could not be read.
+    """
+    from rototrans.histogram.imported import read_histogram
+    from rototrans.histogram.sample import sample_images
+
+    comm, paths = communicator(), images or sample_images()
+    target = output_file(output, "histogram.nc", overwrite)
+    layout: dict[str, Any] = {"axes": axes, "zero_index": zero_index, "step": step}
+    suffixes = {path.suffix.lower() for path in paths if not path.is_dir()}
+    if suffixes & {".nc", ".npz", ".mat"} or any(v is not None for v in layout.values()):
+        read = functools.partial(read_histogram, variable=variable, **layout)
+        histogram = on_root(comm, lambda: _total(paths, read))
+    else:
+        if show_edges is not None:
+            _draw_edges(paths, show_edges, overwrite, options)
+        with progress_display() as progress:
+            checkpoint = target.with_name(f"{target.name}.checkpoint")
+            histogram = rototrans.cooccurrence(
+                paths, **options, checkpoint=checkpoint, progress=progress
+            )
+    histogram.save(target, comm)
+    status = name_skipped(histogram)
+    say(f"{histogram}\nwrote {target}")
+    raise typer.Exit(status)
+
+
+def _total(paths: list[Path], read: Callable[[Path], "Histogram"]) -> "Histogram":
+    total = read(paths[0])
+    for path in paths[1:]:
+        part = read(path)
+        try:
+            total += part
+        except InputError as error:
+            raise InputError(f"{paths[0]} and {path}: {error}") from None
+    return total
+
+
+def _draw_edges(paths: list[Path], folder: Path, overwrite: bool, options: dict[str, Any]) -> None:
+    from rototrans.figures.edges import edge_overlay
+    from rototrans.histogram.sources import OVERLAY_SUFFIX, gather, is_table, printable
+    from rototrans.model.files import atomic
+
+    comm, detector = communicator(), {name: options[name] for name in _DETECTOR}
+    Settings(**detector)  # a bad option is no bad image
+    files = [Path(file) for file in gather(paths, comm) if not is_table(file)]
+    stems = [file.stem for file in files]
+    if len({stem.lower() for stem in stems}) < len(stems):
+        stems = [f"{index}-{stem}" for index, stem in enumerate(stems)]
+    names = [stem + OVERLAY_SUFFIX for stem in stems]
+    output_folder(folder, names, overwrite)
+    with together(comm), progress_display() as progress:
+        for index in range(comm.rank, len(files), comm.size):
+            progress("drawing edges", index, len(files))
+            try:
+                figure = edge_overlay(files[index], title=printable(files[index].name), **detector)
+            except InputError:  # the count names it
+                continue
+            with atomic(folder / names[index]) as draft:
+                figure.savefig(draft, dpi="figure", pil_kwargs={"compress_level": 1})

@@ -1,0 +1,80 @@
+"""The counts so far, on disk, so that a killed run can go on."""
+
+import hashlib
+import json
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rototrans.histogram.sources import signature
+from rototrans.histogram.tally import Outcome, Tally
+from rototrans.model.cache import code_digest
+from rototrans.model.errors import InputError
+from rototrans.model.files import PathLike, atomic
+
+_MARK = b"rototrans checkpoint\n"
+
+
+class Checkpoint:
+    """A file that belongs to one list of items, one choice of options and one release."""
+
+    def __init__(self, path: PathLike, items: list[Any], options: object) -> None:
+        self.path = Path(path)
+        inputs = hashlib.sha256()
+        for item in items:
+            for part in signature(item):
+                inputs.update(part)
+        self._origin = {
+            "the inputs have": inputs.hexdigest(),
+            "the settings have": repr(options),
+            "rototrans has": code_digest(Path(__file__).parent),
+        }
+
+    def load(self) -> Tally | None:
+        """The saved counts, if there are any and they belong to this job."""
+        if not self.path.exists():
+            return None
+        try:
+            with open(self.path, "rb") as file:
+                ours = file.read(len(_MARK)) == _MARK
+                return self._read(file) if ours else self._refuse("it is not a checkpoint")
+        except OSError as error:
+            return self._refuse(error.strerror)
+
+    def _refuse(self, cause: str | None) -> None:
+        raise InputError(f"{self.path}: {cause}; remove it, or keep the checkpoint elsewhere")
+
+    def _read(self, file: Any) -> Tally | None:
+        try:
+            with np.load(file) as saved:
+                origin, groups, outcomes = json.loads(saved["index"].tobytes())
+                changed = [what for what, value in self._origin.items() if origin[what] != value]
+                if not changed:
+                    return Tally(
+                        saved["pairs"],
+                        {group: saved[f"observed{group}"] for group in groups},
+                        {group: saved[f"exposure{group}"] for group in groups},
+                        {int(index): Outcome(*outcome) for index, outcome in outcomes.items()},
+                    )
+            cause = f"{changed[0]} changed since it was written"
+        except Exception:  # zip members carry a checksum
+            cause = "it is damaged"
+        warnings.warn(f"{self.path}: {cause}; counting from the start", stacklevel=2)
+        return None
+
+    def save(self, tally: Tally) -> None:
+        """Write the counts. Items that failed are left out, so that they are tried again."""
+        outcomes = {i: one for i, one in tally.outcomes.items() if one.status != "failed"}
+        index = json.dumps([self._origin, list(tally.observed), outcomes]).encode()
+        arrays = {"index": np.frombuffer(index, np.uint8), "pairs": tally.pairs}
+        for group in tally.observed:
+            arrays[f"observed{group}"] = tally.observed[group]
+            arrays[f"exposure{group}"] = tally.exposure[group]
+        try:
+            with atomic(self.path) as draft, open(draft, "wb") as file:
+                file.write(_MARK)
+                np.savez(file, allow_pickle=False, **arrays)
+        except InputError as error:  # a full disk must not end the job
+            warnings.warn(f"{error}; going on without a checkpoint", stacklevel=2)

@@ -1,0 +1,118 @@
+"""The co-occurrence histogram of a set of images."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+
+from rototrans.histogram.edges import checked_shape
+from rototrans.histogram.job import Job
+from rototrans.histogram.pairs import both_orders
+from rototrans.histogram.projection import PAIR
+from rototrans.histogram.result import Histogram, Source
+from rototrans.histogram.settings import Settings
+from rototrans.histogram.sources import gather, name_of
+from rototrans.histogram.tally import Tally
+from rototrans.model.errors import InputError, require_count
+from rototrans.model.files import PathLike
+from rototrans.model.grid import Grid
+from rototrans.model.parallel import Comm, communicator, launched, on_root
+from rototrans.model.progress import Progress, silent
+
+
+class SkippedWarning(UserWarning):
+    """Some files could not be read, and the histogram was made without them."""
+
+
+def cooccurrence(
+    items: Any,
+    *,
+    filter_width: float = Settings.filter_width,
+    support: int | None = None,
+    quantile: float | None = None,
+    threshold: float | None = None,
+    log: bool = Settings.log,
+    thin: bool = Settings.thin,
+    polarity: bool = Settings.polarity,
+    radius: int = Settings.radius,
+    angles: int = Settings.angles,
+    shape: tuple[int, int] | None = None,
+    degrees: bool = False,
+    checkpoint: PathLike | None = None,
+    threads: int | None = None,
+    comm: Comm = None,
+    progress: Progress = silent,
+) -> Histogram:
+    """Count how often an edge occurs at each offset and angle from another. Collective.
+
+    `Settings` describes the options from `filter_width` to `angles`. A file that cannot be read is
+    left out with a warning, and listed in the result's `failures`.
+
+    Args:
+        items: A folder, file, pattern, array or `Edges`, or a list of them; the same on all ranks.
+        shape: The (height, width) of the images from which tables of edges come.
+        degrees: The tables' angles are in degrees.
+        checkpoint: A file in which to keep the counts so far, and from which to resume. It is
+            removed at the end.
+        threads: For each rank. By default one under an MPI launcher, and otherwise one a core.
+    """
+    settings = Settings(
+        filter_width, support, quantile, threshold, log, thin, polarity, radius, angles
+    )
+    comm = communicator(comm)
+    if threads is None:
+        threads = 1 if launched() or comm.size > 1 else numba.config.NUMBA_NUM_THREADS
+    threads = require_count("threads", threads)
+    job = Job(gather(items, comm), settings, shape and checked_shape(shape), degrees)
+    histogram = _assemble(job, job.run(checkpoint, threads, comm, progress or silent))
+    if checkpoint is not None:
+        on_root(comm, lambda: Path(checkpoint).unlink(missing_ok=True))
+    if (failures := histogram.failures) and comm.rank == 0:
+        warnings.warn(
+            f"left out {len(failures)} of {len(job.items)} images, listed in the histogram's "
+            f"failures; the first is {failures[0]}",
+            SkippedWarning,
+            stacklevel=2,
+        )
+    return histogram
+
+
+def _assemble(job: Job, tally: Tally) -> Histogram:
+    settings, grid = job.settings, Grid.centred(job.settings.radius, job.settings.angles)
+    groups = [group for group in sorted(tally.observed) if tally.exposure[group].any()]
+    place = {group: at for at, group in enumerate(groups)}
+    sources = tuple(
+        Source(name_of(item, i), *tally.outcomes[i], place.get(job.group_of(i), -1))
+        for i, item in enumerate(job.items)
+    )
+    if not any(tally.observed[group].any() for group in groups):
+        raise InputError(_why_empty(sources, settings))
+    exposure = np.array([tally.expected(group) for group in groups])
+    observed = np.empty((len(groups), *grid.shape), np.int64)
+    half = settings.angles // 2
+    for at, group in enumerate(groups):
+        observed[at] = np.roll(tally.observed.pop(group), half - 1, 1).reshape(grid.shape)
+    counts = both_orders(tally.pairs)
+    if not settings.polarity:  # turn the partner round, then the reference
+        observed += np.roll(observed, half, 3)
+        observed += observed[:, ::-1, ::-1]
+        exposure = 2 * (exposure + exposure[:, ::-1, ::-1])
+        counts += np.roll(counts, half, 3)
+        counts += np.roll(counts, half, 2)
+    return Histogram(grid, observed, PAIR, exposure, counts, settings, sources)
+
+
+def _why_empty(sources: tuple[Source, ...], settings: Settings) -> str:
+    first, others = sources[0], len(sources) - 1
+    counted = [source for source in sources if source.status == "counted"]
+    if not counted:
+        return f"{first}" + (f"; none of the other {others} can be used either" if others else "")
+    where = counted[0].name + (f" and {len(counted) - 1} more" if len(counted) > 1 else "")
+    failed = [source for source in sources if source.status == "failed"]
+    also = f"; besides, {failed[0]}" if failed else ""
+    if any(source.edges for source in counted):
+        return f"{where}: no two edges lie within {settings.radius} px of each other{also}"
+    remedy = "blank or masked throughout" if settings.threshold is None else "lower the threshold"
+    return f"{where}: no edges were found ({remedy}){also}"

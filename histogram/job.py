@@ -1,0 +1,120 @@
+"""One run over many images: who counts what, and when the counts are put together."""
+
+import math
+import threading
+import time
+from collections import deque
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any
+
+from rototrans.histogram.checkpoint import Checkpoint
+from rototrans.histogram.detect import TooSmallError, as_picture, find_edges
+from rototrans.histogram.edges import Edges
+from rototrans.histogram.result import most_groups
+from rototrans.histogram.settings import Settings
+from rototrans.histogram.sharing import Batch, share
+from rototrans.histogram.sources import is_table, printable
+from rototrans.histogram.tally import Counter, Outcome, Tally
+from rototrans.model.errors import InputError
+from rototrans.model.files import PathLike
+from rototrans.model.parallel import Comm, together
+from rototrans.model.progress import Progress
+
+_ROUNDS = (2.0, 60.0)  # s between checkpoints: the first interval doubles up to the second
+_BATCH = 16  # images at most between two projections of a table
+_STAGE = "counting pairs of edges"
+
+
+@dataclass
+class Job:
+    """The counting of `items` on this rank."""
+
+    items: list[Any]
+    settings: Settings
+    shape: tuple[int, int] | None
+    degrees: bool
+    _stopped: threading.Event = field(default_factory=threading.Event)
+    _lock: threading.Lock = field(default_factory=threading.Lock)
+    _thread: threading.local = field(default_factory=threading.local)
+
+    def group_of(self, index: int) -> int:
+        """Groups are runs of items, because neighbours in a folder often show the same scene."""
+        groups = min(len(self.items), most_groups(self.settings.radius, self.settings.angles))
+        return index * groups // len(self.items)
+
+    def run(self, path: PathLike | None, threads: int, comm: Comm, progress: Progress) -> Tally:
+        """Count all items, with a checkpoint at `path`. Collective."""
+        checkpoint = tally = None
+        with together(comm):
+            if path is not None and comm.rank == 0:
+                checkpoint = Checkpoint(path, self.items, (self.settings, self.shape, self.degrees))
+                tally = checkpoint.load()
+        self._tally = tally or Tally.empty(self.settings)
+        self._waiting = deque(i for i in range(len(self.items)) if i not in self._tally.outcomes)
+        self._workers = comm.allreduce(threads)
+        done = len(self._tally.outcomes)
+
+        def report(finished: int) -> None:
+            nonlocal done
+            done += finished
+            progress(_STAGE, done, len(self.items))
+
+        interval = _ROUNDS[0] if checkpoint else math.inf
+        pool = ThreadPoolExecutor(threads)
+        try:
+            while True:
+                self._deadline = time.monotonic() + interval
+                share(self._take, self._work, report, pool, threads, comm)
+                if comm.size > 1:
+                    total = comm.reduce(self._tally, Tally.absorb)
+                    self._tally = total or Tally.empty(self.settings)
+                if not comm.bcast(bool(self._waiting)):
+                    return comm.bcast(self._tally)
+                if checkpoint:
+                    checkpoint.save(self._tally)
+                interval = min(2 * interval, _ROUNDS[1])
+        finally:
+            self._stopped.set()
+            pool.shutdown(wait=False)
+
+    def _take(self) -> Batch:
+        """The next items of one group; fewer toward the end, so that all finish together."""
+        waiting = self._waiting
+        if not waiting or time.monotonic() > self._deadline:
+            return []
+        size = min(_BATCH, len(waiting) // (4 * self._workers))
+        batch = [waiting.popleft()]
+        while len(batch) < size and self.group_of(waiting[0]) == self.group_of(batch[0]):
+            batch.append(waiting.popleft())
+        return batch
+
+    def _work(self, batch: Batch) -> None:
+        if not hasattr(self._thread, "counter"):
+            self._thread.counter = Counter(self.settings, self._lock)
+        counter, group = self._thread.counter, self.group_of(batch[0])
+        for index in batch:
+            if self._stopped.is_set():
+                return
+            item = self.items[index]
+            try:
+                edges, note = self._edges(item)
+            except (InputError, MemoryError) as error:
+                status = "too small" if isinstance(error, TooSmallError) else "failed"
+                cause = str(error).removeprefix(f"{item}: " if isinstance(item, str) else "")
+                self._tally.outcomes[index] = Outcome(0, status, printable(cause))
+                continue
+            sites = edges.sites(self.settings.angles)
+            for _ in counter.count(sites, self._tally, group):
+                if self._stopped.is_set():
+                    return
+            self._tally.outcomes[index] = Outcome(len(sites.x), "counted", note)
+        counter.flush(self._tally, group)
+
+    def _edges(self, item: Any) -> tuple[Edges, str]:
+        if isinstance(item, Edges):
+            return item, ""
+        if is_table(item):
+            return Edges.read(item, self.shape, self.degrees), ""
+        picture = as_picture(item)
+        return find_edges(picture, self.settings), picture.note

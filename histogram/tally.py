@@ -1,0 +1,109 @@
+"""Running totals. All are integers, so the order in which they are added leaves no trace."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+
+from rototrans.histogram import pairs
+from rototrans.histogram.edges import Sites
+from rototrans.histogram.projection import exposure, project_pairs, stencil
+from rototrans.histogram.settings import Settings
+
+_FRACTION = 2.0**32  # exposure is summed as whole pairs and this many parts of one
+_STEP = 1 << 28  # pairs between two chances to stop
+_CAPACITY = (1 << 32) - 1  # pairs that a table may hold: no counter can then overflow
+
+
+class Outcome(NamedTuple):
+    """What became of one item."""
+
+    edges: int
+    status: str  # "counted", "too small" or "failed"
+    note: str
+
+
+@dataclass
+class Tally:
+    """The counts of some items.
+
+    Attributes:
+        pairs: Each pair once, as `pairs.drain` leaves them.
+        observed: By group, the projected pairs [node, difference of angles].
+        exposure: By group, the expected pairs [whole or fraction, x, y].
+        outcomes: By item.
+    """
+
+    pairs: np.ndarray
+    observed: dict[int, np.ndarray] = field(default_factory=dict)
+    exposure: dict[int, np.ndarray] = field(default_factory=dict)
+    outcomes: dict[int, Outcome] = field(default_factory=dict)
+
+    @classmethod
+    def empty(cls, settings: Settings) -> Tally:
+        radius, angles = settings.radius, settings.angles
+        return cls(np.zeros((angles, radius + 1, 2 * radius + 1, angles), np.int64))
+
+    def absorb(self, other: Tally) -> Tally:
+        """Add `other`, which is used up."""
+        self.pairs += other.pairs
+        for group in other.observed:
+            self.add(group, other.observed[group], other.exposure[group])
+        self.outcomes |= other.outcomes
+        return self
+
+    def add(self, group: int, observed: np.ndarray, exposure: np.ndarray) -> None:
+        """Add arrays to a group; they are used up."""
+        if group in self.observed:
+            self.observed[group] += observed
+            self.exposure[group] += exposure
+        else:
+            self.observed[group], self.exposure[group] = observed, exposure
+
+    def expected(self, group: int) -> np.ndarray:
+        """A group's exposure [x, y], in pairs."""
+        whole, fraction = self.exposure[group]
+        return whole + fraction / _FRACTION
+
+
+class Counter:
+    """One thread's table, which it empties into a tally that it shares under `lock`."""
+
+    def __init__(self, settings: Settings, lock: threading.Lock) -> None:
+        self._radius, self._angles, self._lock = settings.radius, settings.angles, lock
+        self._table = pairs.empty_table(self._radius, self._angles)
+        self._exposure = np.zeros((2, 2 * self._radius + 1, 2 * self._radius + 1), np.int64)
+        self._held = 0
+
+    def count(self, sites: Sites, tally: Tally, group: int) -> Iterator[None]:
+        """Count an image's pairs, yielding whenever the caller may give up. Then call `flush`."""
+        if len(sites.x) < 2:
+            return
+        fraction, whole = np.modf(exposure(sites, self._radius, self._angles))
+        self._exposure += np.array([whole, np.ceil(fraction * _FRACTION)], np.int64)
+        bits = pairs.strip_bits(self._radius)
+        for start, stop, end in pairs.chunks(sites, self._radius):
+            x, y, angle = sites.x[start:end], sites.y[start:end], sites.angle[start:end]
+            keys, spans = pairs.build_strips(x, y, angle, stop - start, self._table, bits)
+            sizes = spans[:, 1] - spans[:, 0]
+            stride = max(1, _STEP // max(1, int(sizes.max())))
+            for first in range(0, len(spans), stride):
+                size = int(sizes[first : first + stride].sum(dtype=np.int64))
+                if self._held + size > _CAPACITY:
+                    self.flush(tally, group)
+                pairs.count_spans(keys, spans[first : first + stride], self._table.reshape(-1))
+                self._held += size
+                yield
+
+    def flush(self, tally: Tally, group: int) -> None:
+        """Move what has been counted into `tally`."""
+        observed = np.zeros((self._exposure[0].size, self._angles), np.uint64)
+        project_pairs(self._table, *stencil(self._radius, self._angles), observed)
+        with self._lock:
+            pairs.drain(self._table, tally.pairs)
+            tally.add(group, observed.view(np.int64), self._exposure)
+        self._exposure, self._held = np.zeros_like(self._exposure), 0
