@@ -111,7 +111,8 @@ def peaks_across(
     """
     peak = np.zeros(len(x), np.bool_)
     for i in range(len(x)):
-        if (length := math.hypot(gx[i], gy[i])) > 0:
+        length = math.hypot(gx[i], gy[i])
+        if length > 0:
             u, v, here = gx[i] / length, gy[i] / length, strength[y[i], x[i]]
             brighter = _bilinear(strength, x[i] + u, y[i] + v)
             darker = _bilinear(strength, x[i] - u, y[i] - v)
