@@ -1,0 +1,43 @@
+"""The association field: the most probable orientation at each position (Eqs. 19-22)."""
+
+import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from rototrans.model.grid import DIMS, Grid
+from rototrans.model.group import wrap_angle
+
+_INNER_RADIUS = 3.0  # px; nearer than this, a pixel's direction from the origin is too coarse
+
+
+def integral_curves(curvatures: ArrayLike, lengths: ArrayLike) -> np.ndarray:
+    """Eq. 19: [curvature, length, (x, y, theta)] along circles through the origin."""
+    theta = np.multiply.outer(curvatures, lengths)
+    chord = np.asarray(lengths) * np.sinc(theta / (2 * np.pi))
+    return np.stack([chord * np.cos(theta / 2), chord * np.sin(theta / 2), theta], axis=-1)
+
+
+def most_probable_orientation(density: xr.DataArray) -> xr.DataArray:
+    """Eq. 20: the theta at which density[x, y, :] peaks, refined by a parabola; NaN if unseen."""
+    grid, values = Grid.of(density), density.transpose(*DIMS).values
+    peak = np.nan_to_num(values, nan=-np.inf).argmax(axis=-1)[..., None]
+    before, at, after = np.moveaxis(
+        np.take_along_axis(values, (peak + np.arange(-1, 2)) % grid.angles, axis=-1), -1, 0
+    )
+    bend = 2 * at - before - after
+    shift = np.divide(after - before, 2 * bend, out=0 * at, where=bend > 0)
+    theta = wrap_angle(grid.axes[2][peak[..., 0]] + shift * 2 * np.pi / grid.angles)
+    return grid.field(theta, "orientation").assign_attrs(units="rad")
+
+
+def cocircularity(density: xr.DataArray) -> float:
+    """The mean of cos 2(θ_m - 2φ), for the most probable orientation θ_m at the polar angle φ.
+
+    1 is the circles of Eq. 19 exactly. Random orientations give 0, and so do parallel ones: the
+    mean is over |φ| < 45° of the edge's axis, where those circles have turned by less than 90°.
+    """
+    orientation = most_probable_orientation(density).values
+    x, y = np.meshgrid(density["x"], density["y"], indexing="ij")
+    wedge = (np.abs(y) < np.abs(x)) & (np.hypot(x, y) >= _INNER_RADIUS) & np.isfinite(orientation)
+    agreement = np.cos(2 * (orientation - 2 * np.arctan2(y, x)))[wedge]
+    return float(agreement.mean()) if len(agreement) else np.nan

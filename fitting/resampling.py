@@ -1,0 +1,106 @@
+"""The bootstrap over images, and the interval that it gives."""
+
+import itertools
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.special import stdtrit
+
+from rototrans.fitting.options import PairModel
+from rototrans.fitting.problem import FitProblem
+
+_BATCH = 200
+_FIRST_BOX = 0.05  # half its side, in the parameters' logarithms
+_REACH = 0.7  # how far beyond its box the first polynomial is followed
+
+
+def resampled_parameters(
+    problem: FitProblem, model: PairModel, count: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The free parameters [sample, parameter] of `count` refits to resampled images.
+
+    The field is replaced by a polynomial in the parameters' logarithms, so that all the refits run
+    at once in a few dozen dimensions. A quadratic shows where they go, and a cubic over that box
+    gives the result.
+    """
+    estimate = problem.space.vector(model)
+    batches = _resamples(problem, count, rng)
+    first = next(batches)
+    scout = _Polynomial(problem, estimate - _FIRST_BOX, estimate + _FIRST_BOX, 2)
+    moves = scout.refit(first, estimate, _REACH) - estimate
+    low, high = np.quantile(moves, [0.01, 0.99], axis=0)
+    low, high = np.minimum(1.3 * low, -_FIRST_BOX), np.maximum(1.6 * high, _FIRST_BOX)
+    cubic = _Polynomial(problem, estimate + low, estimate + high, 3)
+    found = [cubic.refit(batch, estimate, _REACH / 4) for batch in itertools.chain([first], batches)]
+    return problem.space.values(np.concatenate(found))
+
+
+def interval(estimate: float, samples: np.ndarray, groups: int) -> tuple[float, float]:
+    """Student's 95% interval from the bootstrap's standard error.
+
+    Percentiles of the samples would be too narrow for the few dozen images that many users have.
+    """
+    error = np.std(samples, ddof=1) * math.sqrt(groups / (groups - 1))
+    half = float(stdtrit(min(groups, len(samples)) - 1, 0.975) * error)
+    return estimate - half, estimate + half
+
+
+def _resamples(problem: FitProblem, count: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Batches of `Bins.contrast` of the resampled histograms."""
+    observed, exposure = (problem.bins.fold(part) for part in problem.histogram.groups())
+    groups = len(observed)
+    draws = rng.multinomial(groups, np.full(groups, 1 / groups), count).astype(float)
+    size = min(_BATCH, 10**7 // observed.shape[1])
+    for batch in np.split(draws, range(size, count, size)):
+        density, seen = batch @ observed, batch @ exposure
+        yield problem.bins.contrast(np.divide(density, seen, out=density, where=seen > 0))
+
+
+class _Polynomial:
+    """The field's contrast over a box of parameter vectors, by least squares."""
+
+    def __init__(self, problem: FitProblem, low: np.ndarray, high: np.ndarray, degree: int) -> None:
+        self._ends = problem.space.ends
+        self._low, self._high = np.clip([low, high], *self._ends)
+        # Each monomial is a choice of factors among 1 and the coordinates.
+        choices = itertools.combinations_with_replacement(range(len(low) + 1), degree)
+        self._factors = np.array(list(choices))
+        shape = (len(self._factors) * 3 // 2 + 2, len(low))
+        where = np.sin(np.pi / 2 * np.random.default_rng(0).random(shape)) ** 2  # dense at the rim
+        points = self._low + where * (self._high - self._low)
+        fields = np.array([problem.field(problem.space.model(point)) for point in points])
+        terms = np.linalg.pinv(self._monomials(points)[0]) @ problem.bins.contrast(fields)
+        squares, vectors = np.linalg.eigh(terms @ terms.T)
+        kept = squares > 1e-13 * squares[-1]
+        self._terms = vectors[:, kept] * np.sqrt(squares[kept])  # in an orthonormal basis
+        self._basis = terms.T @ (vectors[:, kept] / np.sqrt(squares[kept]))
+
+    def refit(self, contrasts: np.ndarray, start: np.ndarray, reach: float) -> np.ndarray:
+        """Damped Gauss-Newton for each row, with a parameter at a bound held there."""
+        targets = contrasts @ self._basis
+        low, high = np.clip([self._low - reach, self._high + reach], *self._ends)
+        where, identity = np.tile(start, (len(targets), 1)), np.eye(len(start))
+        for _ in range(30):
+            field, slopes = (part @ self._terms for part in self._monomials(where))
+            size = np.linalg.norm(field, axis=1)[:, None]
+            unit = field / size
+            length = np.abs(np.vecdot(unit, targets))[:, None] + 1e-100
+            slopes -= (slopes @ unit[..., None]) * unit[:, None]
+            downhill = np.vecdot(slopes, targets[:, None]) / (size * length)
+            moving = np.where(downhill > 0, where < high, where > low)
+            slopes *= (moving / size)[..., None]
+            normal = slopes @ slopes.mT + 1e-7 * identity
+            move = np.linalg.solve(normal, (downhill * moving)[..., None])[..., 0]
+            where = np.clip(where + np.clip(0.6 * move, -0.2, 0.2), low, high)
+        return where
+
+    def _monomials(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Their values [point, monomial] and slopes [point, axis, monomial]."""
+        side = self._high - self._low
+        padded = np.column_stack([np.ones(len(points)), 2 * (points - self._low) / side - 1])
+        factors, axes = padded[:, self._factors], np.eye(padded.shape[1])[1:] * 2 / side[:, None]
+        slopes = np.zeros((len(points), len(side), len(self._factors)))
+        for place, column in enumerate(self._factors.T):
+            slopes += axes[:, column] * np.delete(factors, place, axis=2).prod(axis=2)[:, None]
+        return factors.prod(axis=2), slopes
