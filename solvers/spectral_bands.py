@@ -7,7 +7,7 @@ it. The cost then barely depends on how far the field reaches.
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.polynomial import Chebyshev
@@ -21,7 +21,10 @@ MAX_UNKNOWNS = 2e10  # frequencies × harmonics in one band of one patch: minute
 _BLOCK = 2**18  # unknowns solved at once, so that they stay in cache
 
 Response = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Maps frequencies k and a source[m, frequency], which it may overwrite, to the field's."""
+"""Maps frequencies k and a source[m, frequency], which it may overwrite, to the field's.
+
+It may return several fields as [field, m, frequency]; they then lie end to end along theta.
+"""
 
 
 @dataclass(frozen=True)
@@ -75,6 +78,7 @@ def bands(model: Model, blobs: Blobs, depth: float, delay: float = 0.0) -> Itera
         return gain
 
     profile, whole = blobs.profile(), decay_reach(model, depth)
+    lasting = replace(model, decay=0.0) if delay else model  # decay only scales the delayed part
     top, high = 2 * math.sqrt(depth - 1) / blobs.width, math.inf
     while True:
         low = top / 4
@@ -85,7 +89,7 @@ def bands(model: Model, blobs: Blobs, depth: float, delay: float = 0.0) -> Itera
             low, reach = 0.0, remainder
         k = top * np.linspace(0.1, 0.9, 9)
         gain = ring(low, high)
-        highest = highest_order(model, k, depth + np.log(np.maximum(gain(k), 1e-300)), profile)
+        highest = highest_order(lasting, k, depth + np.log(np.maximum(gain(k), 1e-300)), profile)
         yield Band(top, gain, reach + delay, highest, truncated=high == math.inf)
         if last:
             return
@@ -154,8 +158,9 @@ def _add_patch(
 
     frequencies = kx[:, None] + 1j * ky
     gains = np.where(np.abs(frequencies) < band.top, band.gain(np.abs(frequencies)), 0)
-    partial = np.empty((2, len(kx), len(y) - 1, len(theta)))
-    rim_x, rim_y = np.zeros((len(ky), len(theta)), complex), 0.0
+    layers = field.shape[2]
+    partial = np.empty((2, len(kx), len(y) - 1, layers))
+    rim_x, rim_y = np.zeros((len(ky), layers), complex), 0.0
     lost = 0.0
     stride = max(1, _BLOCK // (len(ky) * max(len(m), len(theta), len(offsets) // 4)))
     for start in range(0, len(kx), stride):
@@ -165,12 +170,12 @@ def _add_patch(
         values = np.zeros((len(m), len(k)), complex)
         phases = from_x[block][i] * from_y[j] * gains[block][i, j, None]
         np.matmul(harmonics, phases.T, out=values[band.highest - used : band.highest + used + 1])
-        values = response(k, values)
-        at_angles = values.T @ to_theta
-        lost += len(theta) * _energy(values[[0, 1, -2, -1]]) * (1 + band.highest / 40)
+        values = response(k, values).reshape(layers // len(theta), len(m), len(k))
+        at_angles = (values.mT @ to_theta).swapaxes(0, 1).reshape(len(k), layers)
+        lost += len(theta) * _energy(values[:, [0, 1, -2, -1]]) * (1 + band.highest / 40)
         if band.truncated:
             lost += _beyond(band.top, blobs.width, spacing.max(), np.abs(k), at_angles)
-        spectrum = np.zeros((*gains[block].shape, len(theta)), complex)
+        spectrum = np.zeros((*gains[block].shape, layers), complex)
         spectrum[i, j] = at_angles
         lines = to_y @ spectrum
         partial[0, block], partial[1, block] = lines[:, :-1].real, lines[:, :-1].imag

@@ -31,6 +31,19 @@ def resolve(model: Model, k: np.ndarray, values: np.ndarray) -> np.ndarray:
     return values
 
 
+def real_blocks(model: Model, k: np.ndarray, highest: int) -> np.ndarray:
+    """A at frequencies k along x, as real matrices [k, parity, m, n] for m, n = 0..highest.
+
+    They act on the even and odd parts of q[m] = i^|m| p[m]. The odd part has no harmonic 0, and its
+    entry there is uncoupled from the rest.
+    """
+    m = np.arange(highest + 1)
+    coupling = np.stack([np.eye(len(m), k=1) - np.eye(len(m), k=-1)] * 2) / 2
+    coupling[0, 0, 1] = 1
+    coupling[1, 0, 1] = coupling[1, 1, 0] = 0
+    return np.diag(model.decay + model.diffusion * m**2) + k[:, None, None, None] * coupling
+
+
 def highest_order(model: Model, k: np.ndarray, headroom: np.ndarray, source: np.ndarray) -> int:
     """The harmonic past which the solution has fallen by exp(-headroom), at each frequency |k|.
 

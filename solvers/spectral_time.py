@@ -1,0 +1,114 @@
+"""The time-dependent equation ∂p/∂t = -A p, solved exactly at each frequency."""
+
+import math
+from dataclasses import replace
+
+import numpy as np
+from scipy.linalg import expm
+
+from rototrans.model.errors import require_positive
+from rototrans.model.grid import Grid
+from rototrans.model.parameters import Model
+from rototrans.solvers.spectral import point_blobs, synthesise, to_tolerance
+from rototrans.solvers.spectral_bands import Band
+from rototrans.solvers.spectral_operator import highest_order, real_blocks
+
+_TABLE_ENTRIES = 10_000_000  # past this, several short steps stand in for one long one
+
+
+class Evolution:
+    """exp(-time A) at any frequency up to `top`, to a relative error of exp(-depth).
+
+    The direction of k enters only through a phase, and the matrices are entire functions of |k|.
+    So they are interpolated from a few Chebyshev nodes in each of a row of panels.
+    """
+
+    def __init__(self, model: Model, time: float, top: float, highest: int, depth: float) -> None:
+        order = int(3 + depth / 3)
+        # Interpolating exp(i k time) on a panel of width h errs by 2 (h time / 4)^order / order!.
+        widest = 4 * (math.exp(-depth) * math.factorial(order) / 2) ** (1 / order)
+        entries = top * time / widest * order * 2 * (highest + 1) ** 2
+        self.repeats = math.ceil(entries / _TABLE_ENTRIES)
+        time /= self.repeats
+        panels = math.ceil(top * time / widest)
+        self.width = top / panels
+        nodes = np.polynomial.chebyshev.chebpts1(order)
+        self.to_nodes = np.linalg.inv(np.polynomial.chebyshev.chebvander(nodes, order - 1))
+        k = (np.arange(panels)[:, None] + (nodes + 1) / 2) * self.width
+        table = expm(-time * real_blocks(model, k.ravel(), highest))
+        table = table.reshape(panels, order, 2, highest + 1, highest + 1).transpose(0, 2, 3, 1, 4)
+        self.table = table.reshape(panels, 2, highest + 1, -1)
+
+    def __call__(self, k: np.ndarray, values: np.ndarray, steps: int = 1) -> np.ndarray:
+        """values[m, frequency] after 0, 1, ..., `steps` steps, as [step, m, frequency]."""
+        highest, radius = len(values) // 2, np.abs(k)
+        by_radius = np.argsort(radius)
+        place = radius[by_radius] / self.width
+        panel = np.minimum(place.astype(int), len(self.table) - 1)
+        weights = np.polynomial.chebyshev.chebvander(
+            2 * (place - panel) - 1, len(self.to_nodes) - 1
+        )
+        weights = np.repeat(weights @ self.to_nodes, 2, axis=0).T.copy()  # real, imaginary
+
+        turn = np.ones((highest + 1, len(k)), complex)
+        turn[1:] = np.exp(1j * np.angle(k[by_radius]))
+        np.cumprod(turn, axis=0, out=turn)
+        quarter = 1j ** (np.arange(highest + 1)[:, None] % 4)
+        up, down = turn * quarter, turn.conj() * quarter
+        ahead, behind = values[highest:, by_radius] * up, values[highest::-1, by_radius] * down
+        parts = np.empty((steps + 1, 2, highest + 1, len(k)), complex)
+        parts[0] = ahead + behind, ahead - behind
+
+        edges = 2 * np.searchsorted(panel, np.arange(len(self.table) + 1))
+        flat = parts.view(float)
+        for matrices, start, stop in zip(self.table, edges, edges[1:], strict=False):
+            for first in range(start, stop, 256):
+                span = slice(first, min(first + 256, stop))
+                state = flat[0, ..., span]
+                for step in range(1, steps + 1):
+                    for _ in range(self.repeats):
+                        spread = state[:, None] * weights[:, None, span]
+                        state = matrices @ spread.reshape(2, -1, state.shape[2])
+                    flat[step, ..., span] = state
+
+        result = np.empty((steps + 1, *values.shape), complex)
+        np.multiply(parts[:, 0] + parts[:, 1], up.conj() / 2, out=result[:, highest:])
+        np.multiply(parts[:, 0] - parts[:, 1], down.conj() / 2, out=result[:, highest::-1])
+        return result.take(np.argsort(by_radius), axis=2)
+
+
+def transient_field(
+    model: Model, grid: Grid, points: np.ndarray, time: float, tol: float
+) -> tuple[np.ndarray, float]:
+    """The density [x, y, theta] at `time`, and its estimated relative l2 error.
+
+    At time 0 it is delta for each unit weight among `points`, rows of (x, y, theta, weight).
+    """
+    time = require_positive("time", time, or_zero=True)
+    lasting, width = replace(model, decay=0.0), model.source_width
+
+    def gain(k: np.ndarray) -> np.ndarray:
+        return 2 * np.exp(-((k * width) ** 2) / 4)  # the blobs hold delta/2
+
+    def attempt(depth: float) -> tuple[np.ndarray, float]:
+        blobs = point_blobs(model, points, depth)
+
+        def highest(top: float) -> int:
+            k = top * np.linspace(0.1, 0.9, 9)
+            return highest_order(lasting, k, depth + np.log(gain(k)), blobs.profile())
+
+        def survives(k: float) -> bool:
+            matrices = expm(-time * real_blocks(lasting, np.array([k]), highest(k)))
+            return bool(gain(np.array(k)) * np.linalg.norm(matrices[0, 0], 2) > math.exp(-depth))
+
+        top = 2 * math.sqrt(depth) / width
+        while not survives(0.8 * top):
+            top *= 0.8
+        # Paths move at unit speed, and once they diffuse, with variance time / 2D on each axis.
+        reach = min(time, math.sqrt(2 * depth * time / model.diffusion)) + math.sqrt(depth) * width
+        band = Band(top, gain, reach, highest(top), truncated=True)
+        evolve = Evolution(lasting, time or 1e-300, top, band.highest, depth + 3)
+        return synthesise(grid, [band], blobs, lambda k, values: evolve(k, values)[1])
+
+    density, error = to_tolerance(attempt, tol)
+    return density * math.exp(-model.decay * time), error
