@@ -3,6 +3,7 @@
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
+from scipy.ndimage import map_coordinates
 
 from rototrans.model.grid import DIMS, Grid
 from rototrans.model.group import wrap_angle
@@ -28,6 +29,30 @@ def most_probable_orientation(density: xr.DataArray) -> xr.DataArray:
     shift = np.divide(after - before, 2 * bend, out=0 * at, where=bend > 0)
     theta = wrap_angle(grid.axes[2][peak[..., 0]] + shift * 2 * np.pi / grid.angles)
     return grid.field(theta, "orientation").assign_attrs(units="rad")
+
+
+def field_lines(orientation: xr.DataArray) -> list[np.ndarray]:
+    """Eq. 22: integral curves, as rows of (x, y), from a fan of points around the x axis.
+
+    The field is followed as lines, not arrows, so that a flip of polarity does not turn a curve.
+    """
+    x, y = orientation["x"].values, orientation["y"].values
+    doubled = np.exp(2j * orientation.values)
+    step, reach = x[1] - x[0], min(np.abs(x).max(), np.abs(y).max())
+
+    def direction(point: np.ndarray, before: np.ndarray) -> np.ndarray:
+        where = np.nan_to_num([point.real - x[0], point.imag - y[0]], nan=-9) / step
+        unit = np.exp(0.5j * np.angle(map_coordinates(doubled, where, order=1, cval=np.nan)))
+        return unit * np.where((unit * before.conj()).real < 0, -1, 1)
+
+    fan = np.exp(1j * np.radians(np.arange(-36, 37, 6)))
+    outward = np.tile(np.append(fan, -fan), 2)
+    heading = outward * np.repeat([1, -1], 2 * len(fan))
+    path = [0.45 * reach * outward]
+    for _ in range(round(0.9 * reach / step)):  # the midpoint rule
+        heading = direction(path[-1] + step / 2 * direction(path[-1], heading), heading)
+        path.append(np.where(np.abs(path[-1]) > 1.5 * step, path[-1] + step * heading, np.nan))
+    return list(np.stack([np.real(path).T, np.imag(path).T], axis=-1))
 
 
 def cocircularity(density: xr.DataArray) -> float:

@@ -121,8 +121,10 @@ def radii(grid: Grid) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def orbits(grid: Grid) -> np.ndarray:
-    """For each node of a centred grid, the least flat index among its mirror images."""
+    """For each node, the least flat index among its mirror images."""
     index = np.arange(np.prod(grid.shape)).reshape(grid.shape)
+    if not grid.symmetric:  # an imported histogram may be off centre
+        return index
     opposite = (2 * ((grid.angles - 1) // 2) - np.arange(grid.angles)) % grid.angles
     index = np.minimum(index, index[:, ::-1, opposite])
     return np.minimum(index, index[::-1, ::-1])

@@ -31,6 +31,7 @@ from rototrans.model.parallel import Comm, communicator, on_root
 from rototrans.model.progress import Progress, silent
 
 _LEAST_SAMPLES = 20
+_UNITS = {"inner_radius": "px", "angle_limit": "rad"}
 _LOOSE_ANGLE = 1.0  # rad
 _INNER_RADII = (2.0, 4.0, 6.0, 10.0)  # px
 
@@ -176,7 +177,7 @@ def _variations(problem: FitProblem, model: PairModel) -> Iterator[Variation]:
             else:
                 found = minimise(other.misfit, other.space, 0)[0]
         field = other.field(found)
-        label = value if isinstance(value, str) else f"{value:g}"
+        label = value if isinstance(value, str) else f"{value:g} {_UNITS[setting]}"
         error = _error(other, other.scale(field) * field)
         yield Variation.of(setting, label, found.sigma, error, verdict(other, found))
 

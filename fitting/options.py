@@ -70,3 +70,11 @@ ESTIMATE = "estimate"
 NO_SIGNAL = "no contour signal"
 AT_BOUND = "minimum at the end of the range"
 FIXED = "fixed"
+
+RESULT_FILES = {
+    "histogram": "histogram.nc",
+    "fit": "fit.nc",
+    "json": "fit.json",
+    "model": "model.nc",
+    "report": "report.html",
+}

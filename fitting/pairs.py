@@ -29,12 +29,13 @@ def finest_blur(grid: Grid) -> dict[str, float]:
 
 
 class PairField:
-    """`field(model)` is the pair density at the `bins` (flat indices) of a centred grid.
+    """`field(model)` is the pair density at the `bins` (flat indices) of a grid.
 
     With decay 0 the field is infinite by a constant, and what is returned is right but for that.
+    With `boxes`, the part of `source_angle` that is due to the angle bins has their exact shape.
     """
 
-    def __init__(self, grid: Grid, bins: np.ndarray, boxes: bool = False) -> None:
+    def __init__(self, grid: Grid, bins: np.ndarray, boxes: bool) -> None:
         x, y, theta = (
             axis[i] for axis, i in zip(grid.axes, np.unravel_index(bins, grid.shape), strict=True)
         )
@@ -72,7 +73,7 @@ class PairField:
         )
 
     def __call__(self, model: PairModel) -> np.ndarray:
-        spread = model.source_angle**2 - self._bin**2 / 6
+        spread = model.source_angle**2 - self._bin**2 / 6  # a box of width h has a² = h²/6
         top = min(self._highest, math.ceil(7 / math.sqrt(max(spread, 1e-6))))
         count = np.searchsorted(self._k, 7 / model.source_width) + 1
         k = self._k[:count]

@@ -11,6 +11,7 @@ from rototrans.fitting.options import PairModel
 from rototrans.fitting.problem import FitProblem
 
 _BATCH = 200
+_DAMPING = 1e-4  # keeps a parameter that barely matters from leaping
 _FIRST_BOX = 0.05  # half its side, in the parameters' logarithms
 _REACH = 0.7  # how far beyond its box the first polynomial is followed
 
@@ -21,18 +22,18 @@ def resampled_parameters(
     """The free parameters [sample, parameter] of `count` refits to resampled images.
 
     The field is replaced by a polynomial in the parameters' logarithms, so that all the refits run
-    at once in a few dozen dimensions. A quadratic shows where they go, and a cubic over that box
+    at once in a few dozen dimensions. A quadratic shows where they go, and a quartic over that box
     gives the result.
     """
     estimate = problem.space.vector(model)
     batches = _resamples(problem, count, rng)
     first = next(batches)
-    scout = _Polynomial(problem, estimate - _FIRST_BOX, estimate + _FIRST_BOX, 2)
-    moves = scout.refit(first, estimate, _REACH) - estimate
+    scout = _Polynomial(problem, estimate, estimate - _FIRST_BOX, estimate + _FIRST_BOX, 2)
+    moves = scout.refit(first, _REACH) - estimate
     low, high = np.quantile(moves, [0.01, 0.99], axis=0)
     low, high = np.minimum(1.3 * low, -_FIRST_BOX), np.maximum(1.6 * high, _FIRST_BOX)
-    cubic = _Polynomial(problem, estimate + low, estimate + high, 3)
-    found = [cubic.refit(batch, estimate, _REACH / 4) for batch in itertools.chain([first], batches)]
+    quartic = _Polynomial(problem, estimate, estimate + low, estimate + high, 4)
+    found = [quartic.refit(batch, _REACH / 4) for batch in itertools.chain([first], batches)]
     return problem.space.values(np.concatenate(found))
 
 
@@ -58,29 +59,35 @@ def _resamples(problem: FitProblem, count: int, rng: np.random.Generator) -> Ite
 
 
 class _Polynomial:
-    """The field's contrast over a box of parameter vectors, by least squares."""
+    """The field's contrast over a box of parameter vectors, interpolated outward from `start`."""
 
-    def __init__(self, problem: FitProblem, low: np.ndarray, high: np.ndarray, degree: int) -> None:
-        self._ends = problem.space.ends
+    def __init__(
+        self, problem: FitProblem, start: np.ndarray, low: np.ndarray, high: np.ndarray, degree: int
+    ) -> None:
+        self._start, self._ends = start, problem.space.ends
         self._low, self._high = np.clip([low, high], *self._ends)
         # Each monomial is a choice of factors among 1 and the coordinates.
         choices = itertools.combinations_with_replacement(range(len(low) + 1), degree)
         self._factors = np.array(list(choices))
-        shape = (len(self._factors) * 3 // 2 + 2, len(low))
-        where = np.sin(np.pi / 2 * np.random.default_rng(0).random(shape)) ** 2  # dense at the rim
-        points = self._low + where * (self._high - self._low)
+        # One point for each monomial: a power n takes the nth Leja node along its axis.
+        candidates, axes = np.linspace(self._low, self._high, 33), np.arange(len(low))
+        nodes = [start]
+        for _ in range(degree):
+            distance = np.abs(np.prod([candidates - node for node in nodes], axis=0))
+            nodes.append(candidates[distance.argmax(axis=0), axes])
+        points = np.array(nodes)[np.sum(self._factors[..., None] == axes + 1, axis=1), axes]
         fields = np.array([problem.field(problem.space.model(point)) for point in points])
-        terms = np.linalg.pinv(self._monomials(points)[0]) @ problem.bins.contrast(fields)
+        terms = np.linalg.inv(self._monomials(points)[0]) @ problem.bins.contrast(fields)
         squares, vectors = np.linalg.eigh(terms @ terms.T)
         kept = squares > 1e-13 * squares[-1]
         self._terms = vectors[:, kept] * np.sqrt(squares[kept])  # in an orthonormal basis
         self._basis = terms.T @ (vectors[:, kept] / np.sqrt(squares[kept]))
 
-    def refit(self, contrasts: np.ndarray, start: np.ndarray, reach: float) -> np.ndarray:
+    def refit(self, contrasts: np.ndarray, reach: float) -> np.ndarray:
         """Damped Gauss-Newton for each row, with a parameter at a bound held there."""
         targets = contrasts @ self._basis
         low, high = np.clip([self._low - reach, self._high + reach], *self._ends)
-        where, identity = np.tile(start, (len(targets), 1)), np.eye(len(start))
+        where, identity = np.tile(self._start, (len(targets), 1)), np.eye(len(low))
         for _ in range(30):
             field, slopes = (part @ self._terms for part in self._monomials(where))
             size = np.linalg.norm(field, axis=1)[:, None]
@@ -90,7 +97,7 @@ class _Polynomial:
             downhill = np.vecdot(slopes, targets[:, None]) / (size * length)
             moving = np.where(downhill > 0, where < high, where > low)
             slopes *= (moving / size)[..., None]
-            normal = slopes @ slopes.mT + 1e-7 * identity
+            normal = slopes @ slopes.mT + _DAMPING * identity
             move = np.linalg.solve(normal, (downhill * moving)[..., None])[..., 0]
             where = np.clip(where + np.clip(0.6 * move, -0.2, 0.2), low, high)
         return where

@@ -13,6 +13,7 @@ import xarray as xr
 from rototrans.fitting import summary
 from rototrans.fitting.options import ESTIMATE, FIXED
 from rototrans.model.errors import InputError
+from rototrans.model.files import PathLike, atomic
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
 from rototrans.model.storage import Stored, model_from
@@ -44,6 +45,10 @@ class Variation(NamedTuple):
     sigma: float
     relative_error: float
     status: str
+
+    @property
+    def label(self) -> str:
+        return f"{self.setting.replace('_', ' ')} {self.value}"
 
     @classmethod
     def of(cls, setting: str, value: str, sigma: float, error: float, status: str) -> Variation:
@@ -180,6 +185,11 @@ class Fit(Comparison, Stored):
 
     def to_json(self) -> str:
         return json.dumps(self.to_dict(), indent=2, allow_nan=False)
+
+    def save_json(self, path: PathLike) -> None:
+        """Write `to_json`, atomically."""
+        with atomic(path) as draft:
+            draft.write_text(self.to_json() + "\n", encoding="utf-8")
 
     def __repr__(self) -> str:
         return self.summary()

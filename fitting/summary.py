@@ -60,7 +60,7 @@ def tables(fit: Fit) -> list[Table]:
     data = [
         ("images", f"{settings['n_images'] or 'unknown'}"),
         ("pairs at θ = 0", f"{collinear_share(fit):.1%}"),
-        ("co-circularity", f"{cocircularity(fit.density - fit.background):.2f}"),
+        ("co-circularity", "{:.2f}; without the background {:.2f}".format(*_cocircularity(fit))),
         ("protocol", settings["protocol"]),
         ("model", f"{settings['method']}, {settings['boundary']}"),
         ("background", _BACKGROUNDS[settings["background"]]),
@@ -68,17 +68,10 @@ def tables(fit: Fit) -> list[Table]:
     ]
     found += [(f"Error over {int(fit.mask.sum()):,} bins", errors), ("Data and method", data)]
     if fit.sensitivity:
-        rows = [
-            (
-                f"{row.setting.replace('_', ' ')} {row.value}",
-                row.status if np.isnan(row.sigma) else f"σ = {row.sigma:#.3g}",
-            )
-            for row in fit.sensitivity
-        ]
-        errors_of = (f", error {row.relative_error:.3f}" for row in fit.sensitivity)
-        rows = [
-            (label, value + error) for (label, value), error in zip(rows, errors_of, strict=True)
-        ]
+        rows = []
+        for row in fit.sensitivity:
+            value = f"σ = {row.sigma:#.3g}, error {row.relative_error:.3f}"
+            rows.append((row.label, row.status if np.isnan(row.sigma) else value))
         found.append(("With one setting changed", rows))
     if fit.mixture is not None:
         shares = fit.mixture.distribution
@@ -101,6 +94,10 @@ def _parameter(fit: Fit, name: str) -> str:
     elif len(fit.samples):
         spread = f"± {float(fit.samples.sel(parameter=name).std(ddof=1)):.2g}"
     return " ".join(filter(None, (f"{fit.parameters[name]:.3g}", spread, UNITS[name], state)))
+
+
+def _cocircularity(fit: Fit) -> tuple[float, float]:
+    return cocircularity(fit.density), cocircularity(fit.density - fit.background)
 
 
 def collinear_share(fit: Fit) -> float:
@@ -133,7 +130,9 @@ def as_dict(fit: Fit) -> dict[str, Any]:
         "units": UNITS | {"persistence_length": "px"},
         "bootstrap_samples": len(fit.samples),
         "collinear_share": collinear_share(fit),
-        "cocircularity": cocircularity(fit.density - fit.background),
+        "cocircularity": dict(
+            zip(("histogram", "less_background"), _cocircularity(fit), strict=True)
+        ),
         "background": _curve(fit.background, "level"),
         "error_curve": _curve(fit.error_curve, "error"),
         "sensitivity": [row._asdict() for row in fit.sensitivity],

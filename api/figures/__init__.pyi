@@ -1,0 +1,13 @@
+from .association import association_field as association_field
+from .association import cocircular_pattern as cocircular_pattern
+from .association import fan_of_curves as fan_of_curves
+from .edges import edge_overlay as edge_overlay
+from .estimates import error_curve as error_curve
+from .estimates import mixture_distribution as mixture_distribution
+from .estimates import sensitivity as sensitivity
+from .mesh import mesh_cut as mesh_cut
+from .slices import isocontours as isocontours
+from .slices import residuals as residuals
+from .slices import side_by_side as side_by_side
+from .slices import slice_mass as slice_mass
+from .surfaces import isosurfaces as isosurfaces

@@ -1,0 +1,59 @@
+"""Cuts through the finite elements' mesh."""
+
+import numpy as np
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from rototrans.figures.common import THETA, X, Y, angle_ticks, new_figure
+from rototrans.solvers.solution import Solution
+
+# With a tetrahedron's corners sorted by height, the edges that a plane cuts, in order round the
+# cut, when it has 1, 2 or 3 corners below it. A triangle repeats its last edge.
+_CUT_EDGES = np.array(
+    [
+        [(0, 1), (0, 2), (0, 3), (0, 3)],
+        [(0, 2), (0, 3), (1, 3), (1, 2)],
+        [(0, 3), (1, 3), (2, 3), (2, 3)],
+    ]
+)
+
+
+def mesh_cut(solution: Solution, theta: float = 0.02, x: float = 10.0) -> Figure:
+    """The mesh of a finite-element solution in a plane of one `theta` and in one of one `x`.
+
+    Collective if the solution is distributed.
+    """
+    nodes, cells = solution.fem.tetrahedra()
+    corners = nodes[cells]
+    volumes = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) / 6
+    norm = LogNorm(volumes.min(), volumes.max())
+    figure = new_figure(11, 4.8)
+    row = figure.subplots(1, 2)
+    planes = (2, theta, (X, Y), f"θ = {theta:g} rad"), (0, x, (Y, THETA), f"x = {x:g} px")
+    for axes, (axis, height, labels, title) in zip(row, planes, strict=True):
+        polygons, crossed = cut(corners, axis, height)
+        drawn = PolyCollection(
+            list(polygons), array=volumes[crossed], norm=norm, cmap="YlGnBu_r", edgecolors="0.15"
+        )
+        drawn.set_linewidth(0.3)
+        axes.add_collection(drawn)
+        axes.margins(0)
+        axes.set(xlabel=labels[0], ylabel=labels[1], title=title)
+    row[0].set_aspect("equal")
+    angle_ticks(row[1].yaxis)
+    figure.colorbar(drawn, ax=row, label="volume of the cell (px² rad)")
+    figure.suptitle(f"{len(cells):,} tetrahedra", fontsize="medium")
+    return figure
+
+
+def cut(corners: np.ndarray, axis: int, height: float) -> tuple[np.ndarray, np.ndarray]:
+    """The polygons [cell, 4, 2] in which a plane meets tetrahedra, and which cells it meets."""
+    below = np.sum(corners[..., axis] < height, axis=1)
+    crossed = np.flatnonzero((below > 0) & (below < 4))
+    order = corners[crossed, :, axis].argsort(axis=1)
+    ranked = np.take_along_axis(corners[crossed], order[..., None], axis=1)
+    ends = ranked[np.arange(len(crossed))[:, None, None], _CUT_EDGES[below[crossed] - 1]]
+    low, high = ends[:, :, 0], ends[:, :, 1]
+    share = (height - low[..., axis]) / (high - low)[..., axis]
+    return np.delete(low + share[..., None] * (high - low), axis, axis=-1), crossed
