@@ -19,7 +19,7 @@ import numpy as np
 from timing import race, verdict
 
 import rototrans as rt
-from rototrans.histogram.pairs import both_orders
+from rototrans.histogram.pairs import both_orders, chunks
 from rototrans.histogram.settings import Settings
 from rototrans.histogram.tally import Counter, Tally
 from rototrans.model.parallel import communicator
@@ -49,9 +49,11 @@ def _scan(sites):
 
 def _count(sites):
     """Besides counting, this finds each image's exposure and projects the sum."""
-    counter, tally = Counter(Settings(), threading.Lock()), Tally.empty(Settings())
+    counter = Counter(Settings(), threading.Lock(), threading.Event())
+    tally = Tally.empty(Settings())
     for one in sites:
-        list(counter.count(one, tally, 0))
+        counter.expose(one)
+        counter.count(one, chunks(one, Settings.radius), tally, 0)
     counter.flush(tally, 0)
     return tally.pairs
 
@@ -100,7 +102,7 @@ def large(files):
     cost = {}
     for name, items in (("mosaic", [mosaic]), ("apart", images)):
         work = partial(rt.cooccurrence, items, threads=1)
-        seconds = race(1, work=work)["work"]
+        seconds = race(2, work=work)["work"]
         cost[name] = 1e9 * seconds / work().n_pairs
     detail = f"{cost['mosaic']:.2f} against {cost['apart']:.2f} ns a pair"
     work = f"One image of {mosaic.size / 1e6:.0f} megapixels: time a pair, against small images"

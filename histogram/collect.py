@@ -6,14 +6,15 @@ from typing import Any
 
 import numba
 import numpy as np
+import psutil
 
-from rototrans.histogram.edges import checked_shape
+from rototrans.histogram.edges import Edges, checked_shape
 from rototrans.histogram.job import Job
 from rototrans.histogram.pairs import both_orders
 from rototrans.histogram.projection import PAIR
 from rototrans.histogram.result import Histogram, Source
 from rototrans.histogram.settings import Settings
-from rototrans.histogram.sources import gather, name_of
+from rototrans.histogram.sources import gather, is_table, largest, name_of
 from rototrans.histogram.tally import Tally
 from rototrans.model.errors import InputError, require_count
 from rototrans.model.files import PathLike
@@ -21,9 +22,8 @@ from rototrans.model.grid import Grid
 from rototrans.model.parallel import Comm, communicator, launched, on_root
 from rototrans.model.progress import Progress, silent
 
-
-class SkippedWarning(UserWarning):
-    """Some files could not be read, and the histogram was made without them."""
+_BYTES_PER_PIXEL = 24  # what a thread needs, with room to spare
+_BYTES_PER_CELL = 8
 
 
 def cooccurrence(
@@ -62,21 +62,43 @@ def cooccurrence(
         filter_width, support, quantile, threshold, log, thin, polarity, radius, angles
     )
     comm = communicator(comm)
-    if threads is None:
-        threads = 1 if launched() or comm.size > 1 else numba.config.NUMBA_NUM_THREADS
-    threads = require_count("threads", threads)
-    job = Job(gather(items, comm), settings, shape and checked_shape(shape), degrees)
+    job = Job(
+        gather(items, comm), settings, None if shape is None else checked_shape(shape), degrees
+    )
+    threads = _default_threads(job, comm) if threads is None else require_count("threads", threads)
     histogram = _assemble(job, job.run(checkpoint, threads, comm, progress or silent))
     if checkpoint is not None:
         on_root(comm, lambda: Path(checkpoint).unlink(missing_ok=True))
-    if (failures := histogram.failures) and comm.rank == 0:
+    if comm.rank == 0:
+        _warn(histogram, job)
+    return histogram
+
+
+def _default_threads(job: Job, comm: Comm) -> int:
+    """One for each core, as far as the memory goes."""
+    if launched() or comm.size > 1:
+        return 1
+    need = _BYTES_PER_PIXEL * largest(job.items) + _BYTES_PER_CELL * job.settings.cells
+    return max(1, min(numba.config.NUMBA_NUM_THREADS, psutil.virtual_memory().available // need))
+
+
+def _warn(histogram: Histogram, job: Job) -> None:
+    if any(isinstance(item, Edges) or is_table(item) for item in job.items):
+        assert histogram.pairs is not None
+        used = histogram.pairs.any((0, 1, 3))
+        one_arc = np.count_nonzero(used != np.roll(used, 1)) == 2
+        if len(used) >= 8 and one_arc and used.sum() - len(used) // 2 in (0, 1):
+            warnings.warn(
+                "the edges' angles fill just half a turn; if they are orientations with no "
+                "polarity, turn polarity off",
+                stacklevel=3,
+            )
+    if failures := histogram.failures:
         warnings.warn(
             f"left out {len(failures)} of {len(job.items)} images, listed in the histogram's "
             f"failures; the first is {failures[0]}",
-            SkippedWarning,
-            stacklevel=2,
+            stacklevel=3,
         )
-    return histogram
 
 
 def _assemble(job: Job, tally: Tally) -> Histogram:

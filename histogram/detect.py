@@ -21,6 +21,8 @@ _TIE = 1e-5  # gradients this close are equal, so that rounding cannot choose am
 _FAINT = 0.05  # of the typical edge: below it lie a filter's tails and JPEG's ringing
 _ROUNDING = 1e-6  # of the typical edge: below it nothing is an edge, under any rule
 _OUTLIERS = 200  # the strongest gradients, as round a few hot pixels, say nothing of the typical
+_STRIDE = 61  # px between the samples of a first look at the gradients
+_HUGE = 1e30  # no gradient of a normalised image is this strong
 _LOG_RANGE = 1e6  # the deepest black is this much darker than the brightest pixel
 
 
@@ -71,19 +73,21 @@ def find_edges(source: Picture, settings: Settings) -> Edges:
     strength = np.empty((height - 2 * reach, width - 2 * reach), np.float32)
     gradient_strength(image, *taps, strength)
     hidden = None if source.hidden is None else np.isnan(strength)
-    chosen = strength > _cut(strength, hidden, settings, unit)
-    if settings.thin:
-        chosen[[0, -1]] = chosen[:, [0, -1]] = False
+    seen = strength.size - (0 if hidden is None else int(np.count_nonzero(hidden)))
+    index = _strong(strength.ravel(), seen, settings, unit)
+    y = index // strength.shape[1]
+    x = index - y * strength.shape[1]
+    if settings.thin:  # it needs the eight neighbours
+        inside = (x > 0) & (x < strength.shape[1] - 1) & (y > 0) & (y < len(strength) - 1)
         if hidden is not None:
             hidden = grown(hidden)
-            chosen &= ~hidden
-    index = np.flatnonzero(chosen)
-    y = index // chosen.shape[1]
-    x = index - y * chosen.shape[1]
+            inside &= ~hidden[y, x]
+        x, y = x[inside], y[inside]
     gx, gy = gradient_at(image, *taps, x, y)
     if settings.thin:
         peak = peaks_across(strength, x, y, gx, gy, _TIE)
         x, y, gx, gy = x[peak], y[peak], gx[peak], gy[peak]
+    del image, strength
     mask = None if hidden is None else np.pad(hidden[::-1], reach, constant_values=True)
     theta = np.arctan2(gx, -gy)
     return Edges(x + reach, y + reach, theta, (height, width), mask=mask, margin=margin)
@@ -92,7 +96,7 @@ def find_edges(source: Picture, settings: Settings) -> Edges:
 def _normalised(source: Picture, log: bool) -> tuple[np.ndarray, float]:
     """The image [y, x] in single precision, and what 1 in it is in a threshold's units.
 
-    Exposure and depth are divided out in double precision, so that they leave no trace.
+    Exposure and depth are divided out with one rounding, so that they leave no trace.
     """
     values = source.values[::-1]
     hidden = None if source.hidden is None else source.hidden[::-1]
@@ -112,35 +116,40 @@ def _normalised(source: Picture, log: bool) -> tuple[np.ndarray, float]:
         else:
             if (pedestal := min(max(low, 0), high)) and abs(pedestal) > high - low:
                 values, low, high = np.subtract(values, pedestal, dtype=float), 0, high - low
-            scale = max(-low, high)
-            np.multiply(values, 1 / scale, out=image, dtype=float, casting="same_kind")
+            scale, exact = max(-low, high), np.result_type(values, np.float32)
+            np.divide(values, scale, out=image, dtype=exact, casting="same_kind")
             unit = scale / source.white
     if hidden is not None:
         image[hidden] = np.nan
     return image, unit
 
 
-def _cut(strength: np.ndarray, hidden: np.ndarray | None, settings: Settings, unit: float) -> float:
-    """The strength that an edge exceeds."""
-    seen = strength.flatten() if hidden is None else strength[~hidden]
-    if not seen.size:
-        return np.inf
+def _strong(strength: np.ndarray, seen: int, settings: Settings, unit: float) -> np.ndarray:
+    """The indices of the edges in a flat `strength`, of which `seen` are not NaN."""
     if settings.threshold is not None:
-        cut = settings.threshold / unit
-        strong, floor = seen[seen > cut * (1 - _TIE)], _ROUNDING
+        cut, floor = min(settings.threshold / unit, _HUGE), _ROUNDING
+        index = np.flatnonzero(strength > cut * (1 - _TIE))
+        strongest = np.sort(values := strength[index])
     else:
         assert settings.quantile is not None
-        rank = min(round(settings.quantile * seen.size), seen.size - 1)
-        seen.view(np.int32).partition(rank)  # floats of one sign sort as their bits do
-        cut, strong, floor = float(seen[rank]), seen[rank:], _FAINT
-    return max(cut * (1 - _TIE), floor * _typical(strong))
+        wanted, floor = max(1, round((1 - settings.quantile) * seen)), _FAINT
+        # A sample gives a bound a little below the quantile, which spares sorting every pixel.
+        sample = strength[::_STRIDE]
+        sample = np.sort(sample[sample >= 0])
+        rank = int(len(sample) * (1 - 1.1 * (1 - settings.quantile))) - 50
+        for bound in (float(sample[rank]) if rank > 0 else 0.0, 0.0):
+            index = np.flatnonzero(strength > bound * (1 - _TIE))
+            strongest = np.sort(values := strength[index])[-wanted:]
+            cut = float(strongest[0]) if len(strongest) == wanted else 0.0
+            if cut >= bound:
+                break
+    return index[values > max(cut * (1 - _TIE), floor * _typical(strongest))]
 
 
-def _typical(strong: np.ndarray) -> float:
+def _typical(ascending: np.ndarray) -> float:
     """The mean strength weighted by itself, which blank regions leave unchanged."""
-    ordered = np.sort(strong).astype(float)  # so that the sums do not depend on the pixels' order
-    ordered = ordered[np.searchsorted(ordered, 0, "right") :]
-    if not len(ordered):
+    if not len(ascending):
         return 0.0
-    np.minimum(ordered, ordered[-min(_OUTLIERS, len(ordered) // 2) - 1], out=ordered)
-    return float(np.square(ordered).sum() / ordered.sum())
+    most = ascending[-min(_OUTLIERS, len(ascending) // 2) - 1]
+    clipped = np.minimum(ascending, most, dtype=float)
+    return float(np.square(clipped).sum() / clipped.sum())

@@ -145,9 +145,21 @@ def _pillow(path: Path) -> Picture:
 
 def pillow_array(image: Any) -> np.ndarray:
     """The pixels of a Pillow image as grey or RGB, with alpha if it has any."""
-    if image.mode in ("1", "L", "RGB", "RGBA", "LA", "F") or image.mode.startswith("I"):
-        return np.asarray(image) != 0 if image.mode == "1" else np.asarray(image)
+    deep = image.mode == "F" or image.mode.startswith("I")
+    if deep or (image.mode in ("L", "RGB") and not image.has_transparency_data):
+        return np.asarray(image)
     return np.asarray(image.convert("RGBA" if image.has_transparency_data else "RGB"))
+
+
+def pixel_count(path: PathLike) -> int:
+    """The pixels of an image, from its header; where Pillow cannot tell, the file's bytes."""
+    from PIL import Image
+
+    try:
+        with Image.open(path, formats=_PILLOW_FORMATS) as image:
+            return image.width * image.height
+    except Exception:  # `load_picture` will say what is wrong
+        return Path(path).stat().st_size
 
 
 def _finished(values: np.ndarray, white: float | None, orientation: Any, frames: int) -> Picture:

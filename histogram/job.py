@@ -10,7 +10,8 @@ from typing import Any
 
 from rototrans.histogram.checkpoint import Checkpoint
 from rototrans.histogram.detect import TooSmallError, as_picture, find_edges
-from rototrans.histogram.edges import Edges
+from rototrans.histogram.edges import Edges, Sites
+from rototrans.histogram.pairs import chunks
 from rototrans.histogram.result import most_groups
 from rototrans.histogram.settings import Settings
 from rototrans.histogram.sharing import Batch, share
@@ -60,12 +61,12 @@ class Job:
             done += finished
             progress(_STAGE, done, len(self.items))
 
-        interval = _ROUNDS[0] if checkpoint else math.inf
-        pool = ThreadPoolExecutor(threads)
+        self._interval = _ROUNDS[0] if checkpoint else math.inf
+        self._pool, self._threads = ThreadPoolExecutor(threads), threads
         try:
             while True:
-                self._deadline = time.monotonic() + interval
-                share(self._take, self._work, report, pool, threads, comm)
+                self._deadline = math.inf  # set by the round's first batch
+                share(self._take, self._work, report, self._pool, threads, comm)
                 if comm.size > 1:
                     total = comm.reduce(self._tally, Tally.absorb)
                     self._tally = total or Tally.empty(self.settings)
@@ -73,16 +74,17 @@ class Job:
                     return comm.bcast(self._tally)
                 if checkpoint:
                     checkpoint.save(self._tally)
-                interval = min(2 * interval, _ROUNDS[1])
+                self._interval = min(2 * self._interval, _ROUNDS[1])
         finally:
             self._stopped.set()
-            pool.shutdown(wait=False)
+            self._pool.shutdown(wait=False)
 
     def _take(self) -> Batch:
         """The next items of one group; fewer toward the end, so that all finish together."""
         waiting = self._waiting
         if not waiting or time.monotonic() > self._deadline:
             return []
+        self._deadline = min(self._deadline, time.monotonic() + self._interval)
         size = min(_BATCH, len(waiting) // (4 * self._workers))
         batch = [waiting.popleft()]
         while len(batch) < size and self.group_of(waiting[0]) == self.group_of(batch[0]):
@@ -90,9 +92,7 @@ class Job:
         return batch
 
     def _work(self, batch: Batch) -> None:
-        if not hasattr(self._thread, "counter"):
-            self._thread.counter = Counter(self.settings, self._lock)
-        counter, group = self._thread.counter, self.group_of(batch[0])
+        group = self.group_of(batch[0])
         for index in batch:
             if self._stopped.is_set():
                 return
@@ -105,11 +105,33 @@ class Job:
                 self._tally.outcomes[index] = Outcome(0, status, printable(cause))
                 continue
             sites = edges.sites(self.settings.angles)
-            for _ in counter.count(sites, self._tally, group):
-                if self._stopped.is_set():
-                    return
+            del edges
+            self._count(sites, group)
             self._tally.outcomes[index] = Outcome(len(sites.x), "counted", note)
-        counter.flush(self._tally, group)
+        self._counter.flush(self._tally, group)
+
+    @property
+    def _counter(self) -> Counter:
+        if not hasattr(self._thread, "counter"):
+            self._thread.counter = Counter(self.settings, self._lock, self._stopped)
+        return self._thread.counter
+
+    def _count(self, sites: Sites, group: int) -> None:
+        """Count one image. Threads that have nothing else to do take part in a large one."""
+        parts = chunks(sites, self.settings.radius)
+        shared = iter(parts)
+
+        def take_part() -> None:
+            self._counter.count(sites, shared, self._tally, group)
+            self._counter.flush(self._tally, group)
+
+        wanted = min(self._threads, len(parts) // 2) - 1
+        others = [self._pool.submit(take_part) for _ in range(wanted)]
+        self._counter.expose(sites)
+        self._counter.count(sites, shared, self._tally, group)
+        for other in others:
+            if not other.cancel():
+                other.result()
 
     def _edges(self, item: Any) -> tuple[Edges, str]:
         if isinstance(item, Edges):

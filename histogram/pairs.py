@@ -11,7 +11,11 @@ import numpy as np
 from rototrans.histogram.edges import Sites
 from rototrans.model.jit import kernel
 
+Chunk = tuple[int, int, int]
+"""(start, stop, end): the edges start:stop have all their partners in start:end."""
+
 _CHUNK = 1 << 17  # edges whose strips are built at once
+_FETCH = 4096  # edges from which most counters are hit
 
 
 def strip_bits(radius: int) -> int:
@@ -25,8 +29,8 @@ def empty_table(radius: int, angles: int) -> np.ndarray:
     return np.zeros((angles, radius + 1, 2 * (radius + spare) + 1, angles), np.uint32)
 
 
-def chunks(sites: Sites, radius: int) -> list[tuple[int, int, int]]:
-    """(start, stop, end): the edges start:stop have all their partners in start:end."""
+def chunks(sites: Sites, radius: int) -> list[Chunk]:
+    """Parts of an image that can be counted apart."""
     starts = range(0, len(sites.y), _CHUNK)
     stops = [min(start + _CHUNK, len(sites.y)) for start in starts]
     ends = np.searchsorted(sites.y, sites.y[np.array(stops, int) - 1] + radius, "right")
@@ -76,10 +80,17 @@ def build_strips(
 
 
 @kernel()
-def count_spans(keys: np.ndarray, spans: np.ndarray, counters: np.ndarray) -> None:
-    """Add the pairs of `spans` to the flattened table."""
+def count_spans(keys: np.ndarray, spans: np.ndarray, table: np.ndarray) -> int:
+    """Add the pairs of `spans` to the table. The result only keeps the fetches in the code."""
+    counters, block = table.reshape(-1), table[0].size
+    fetched = checksum = 0
     for i in range(len(spans)):
         partners, origin = keys[spans[i, 0] : spans[i, 1]], spans[i, 2]
+        if len(spans) >= _FETCH and len(partners) and np.uint32(partners[0] - origin) >= fetched:
+            # A new angle: its counters reach the cache faster in order than as pairs hit them.
+            fetched = (np.uint32(partners[0] - origin) // block + 1) * block
+            for j in range(fetched - block, fetched, 16):
+                checksum += counters[j]
         fours = len(partners) // 4
         for j in range(fours):  # read ahead of the writes, which the compiler may not
             a, b = partners[4 * j] - origin, partners[4 * j + 1] - origin
@@ -90,6 +101,7 @@ def count_spans(keys: np.ndarray, spans: np.ndarray, counters: np.ndarray) -> No
             counters[np.uint32(d)] += 1
         for j in range(4 * fours, len(partners)):
             counters[np.uint32(partners[j] - origin)] += 1
+    return checksum
 
 
 @kernel()

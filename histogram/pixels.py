@@ -51,9 +51,10 @@ def picture(image: Any, white: float | None = None) -> Picture:
     except ValueError as error:
         raise InputError(f"not an image: {error}") from None
     if array.dtype.kind not in "biuf" or not is_image(array):
+        remedy = "; for a stack pass a list of images, and for a histogram state axes"
         raise InputError(
             "an image is real numbers of shape (height, width) or (height, width, 1 to 4 "
-            f"channels); got {array.dtype} of shape {array.shape}"
+            f"channels); got {array.dtype} of shape {array.shape}{remedy * (array.ndim == 3)}"
         )
     require_size(*array.shape[:2])
     white = white or white_of(array.dtype)

@@ -4,7 +4,6 @@ Pairs and exposure are spread over the grid with the same integer weights. Their
 free of moiré, and sums do not depend on their order.
 """
 
-import math
 from functools import lru_cache
 
 import numpy as np
@@ -42,35 +41,30 @@ def project_pairs(
     angles, rows, columns, _ = table.shape
     radius, half = rows - 1, angles // 2
     spare = columns // 2 - radius
-    # Each row twice over, so that a turn is a slice.
-    lower = np.empty((angles, 2 * angles), np.uint32)
-    upper = np.empty((angles, 2 * angles), np.uint32)
+    n = np.uint64(angles)  # unsigned indices need no test for a negative one
+    block = np.empty((2 * angles, 2 * angles), np.uint32)  # repeated, so that no turn wraps round
     both = np.empty(angles, np.uint32)
     for dy in range(rows):
         for column in range(2 * radius + 1):
-            if math.hypot(column - radius, dy) > radius + 1.5:
+            if (column - radius) ** 2 + dy**2 > (radius + 1.5) ** 2:
                 continue
             any_pair = np.uint32(0)
-            for a in range(angles):
-                for b in range(angles):
-                    any_pair |= table[a, dy, np.uint64(column + spare), b]
+            for a in range(n):
+                for b in range(n):
+                    count = table[a, dy, np.uint64(column + spare), b]
+                    block[a, b] = block[a, b + n] = block[a + n, b] = count
+                    any_pair |= count
             if not any_pair:
                 continue
-            for a in range(angles):
-                for b in range(angles):
-                    count = table[a, dy, np.uint64(column + spare), b]
-                    lower[a, b] = lower[a, np.uint64(b + angles)] = count
-                    upper[b, a] = upper[b, np.uint64(a + angles)] = count
-            for a in range(angles):
+            for a in range(n):
                 # Seen from an upper edge that points the opposite way, the offset is the same.
-                opposite = np.uint64(a + half if a < half else a - half)
-                for turn in range(angles):
-                    forth = lower[a, np.uint64(a + turn)]
-                    both[turn] = forth + upper[opposite, opposite + np.uint64(turn)]
+                opposite = np.uint64((np.int64(a) + half) % angles)
+                for turn in range(n):
+                    both[turn] = block[a, a + turn] + block[opposite + turn, opposite]
                 for corner in range(4):
                     weight = np.uint64(weights[dy + radius, column, a, corner])
                     node = nodes[dy + radius, column, a, corner]
-                    for turn in range(angles):
+                    for turn in range(n):
                         observed[node, turn] += weight * np.uint64(both[turn])
 
 
@@ -132,14 +126,17 @@ def _hidden_views(
     for i in range(len(x)):
         left, right = max(0, x[i] - radius), min(hidden.shape[1], x[i] + radius + 1)
         bottom, top = max(0, y[i] - radius), min(hidden.shape[0], y[i] + radius + 1)
+        first, start = np.uint64(left), np.uint64(left - x[i] + radius)
         for band in range(bottom // _BLOCK, (top - 1) // _BLOCK + 1):
-            if not blocks[band, left // _BLOCK : (right - 1) // _BLOCK + 1].any():
+            near = False
+            for block in range(left // _BLOCK, (right - 1) // _BLOCK + 1):
+                near |= blocks[band, block]
+            if not near:
                 continue
             for row in range(max(bottom, band * _BLOCK), min(top, (band + 1) * _BLOCK)):
-                window = hidden[row, left:right]
-                out = views[angle[i], row - y[i] + radius, left - x[i] + radius :]
-                for column in range(len(window)):
-                    out[column] += window[column]
+                a, dy = np.uint64(angle[i]), np.uint64(row - y[i] + radius)
+                for k in range(np.uint64(right - left)):
+                    views[a, dy, start + k] += hidden[np.uint64(row), first + k]
 
 
 @kernel()

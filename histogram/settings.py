@@ -52,11 +52,6 @@ class Settings:
         angles = require_count("angles", self.angles, 2)
         if angles % 2:
             raise InputError(f"angles must be even, so that π is among them; got {angles}")
-        if (cells := ((2 * radius + 1) * angles) ** 2) > MAX_CELLS:
-            raise LimitError(
-                f"radius {radius} with {angles} angles needs {cells:,} counters, over the limit "
-                f"of {MAX_CELLS:,}; lower one of them"
-            )
         checked = {"filter_width": width, "support": support, "radius": radius, "angles": angles}
         for name in ("log", "thin", "polarity"):
             if getattr(self, name) not in (True, False):
@@ -64,6 +59,11 @@ class Settings:
             checked[name] = bool(getattr(self, name))
         for name, value in (checked | self._rule()).items():
             object.__setattr__(self, name, value)
+        if self.cells > MAX_CELLS:
+            raise LimitError(
+                f"radius {radius} with {angles} angles needs {self.cells:,} counters, over the "
+                f"limit of {MAX_CELLS:,}; lower one of them"
+            )
 
     def _rule(self) -> dict[str, float]:
         if self.threshold is not None:
@@ -74,6 +74,11 @@ class Settings:
         if require_positive("quantile", quantile, or_zero=True) >= 1:
             raise InputError(f"quantile must be below 1 (0.9 keeps a tenth); got {quantile}")
         return {"quantile": float(quantile)}
+
+    @property
+    def cells(self) -> int:
+        """The size of the 4-D histogram."""
+        return ((2 * self.radius + 1) * self.angles) ** 2
 
     @property
     def reach(self) -> int:

@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rototrans.histogram.edges import Edges
-from rototrans.histogram.images import IMAGE_SUFFIXES
+from rototrans.histogram.images import IMAGE_SUFFIXES, pixel_count
 from rototrans.histogram.pixels import is_image
 from rototrans.model.errors import InputError
 from rototrans.model.parallel import Comm, on_root
@@ -54,11 +55,7 @@ def _files(path: str) -> list[str]:
     if os.path.isfile(path := os.path.expanduser(path)):
         return [path]
     if os.path.isdir(path):
-        files = list(_walk(Path(path), set()))
-        # With nothing else to go by, tables with no header are edge lists too.
-        files = [file for file in files if _wanted(file)] or [
-            file for file in files if file.lower().endswith((".csv", ".tsv"))
-        ]
+        files = _chosen(list(_walk(Path(path), set())))
         if not files:
             raise InputError(
                 f"{path}: no images or edge lists in this folder; looked for "
@@ -68,7 +65,7 @@ def _files(path: str) -> list[str]:
     if os.path.exists(path):
         raise InputError(f"{path}: neither a plain file nor a folder")
     if matches := sorted(glob.glob(path, recursive=True)):
-        if wanted := [file for file in matches if _wanted(file) and os.path.isfile(file)]:
+        if wanted := _chosen(list(filter(os.path.isfile, matches))):
             return wanted
         raise InputError(f"{path}: this pattern matches no images or edge lists")
     raise InputError(f"{path}: no such file or folder")
@@ -92,11 +89,33 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[str]:
             yield entry.path
 
 
-def _wanted(file: str) -> bool:
-    if is_table(file):
-        with suppress(OSError):
-            return names_columns(file, "x", "y", "theta")
-    return file.lower().endswith(IMAGE_SUFFIXES) and not file.endswith(OVERLAY_SUFFIX)
+def _chosen(files: list[str]) -> list[str]:
+    """Images and edge lists. Beside images, a table is one only if its header says so."""
+    images = {
+        file
+        for file in files
+        if file.lower().endswith(IMAGE_SUFFIXES) and not file.endswith(OVERLAY_SUFFIX)
+    }
+    return [f for f in files if f in images or (is_table(f) and _is_edge_list(f, bool(images)))]
+
+
+def _is_edge_list(file: str, beside_images: bool) -> bool:
+    try:
+        with open(file, encoding="utf-8-sig", errors="replace") as text:
+            head = text.read(20_000)
+    except OSError:
+        head = ""
+    if beside_images or not file.lower().endswith((".csv", ".tsv")):
+        return names_columns(head, "x", "y", "theta")
+    return names_columns(head, "x", "y") or not re.search("[A-Za-z]{3}", head.partition("\n")[0])
+
+
+def largest(items: list[Any]) -> int:
+    """Roughly the pixels of the largest image."""
+    pixels = [item.size for item in items if isinstance(item, np.ndarray)]
+    if files := {item for item in items if isinstance(item, str) and os.path.isfile(item)}:
+        pixels.append(pixel_count(max(files, key=os.path.getsize)))
+    return max(pixels, default=0)
 
 
 def signature(item: Any) -> Iterator[bytes]:

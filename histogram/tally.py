@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -73,31 +73,35 @@ class Tally:
 class Counter:
     """One thread's table, which it empties into a tally that it shares under `lock`."""
 
-    def __init__(self, settings: Settings, lock: threading.Lock) -> None:
-        self._radius, self._angles, self._lock = settings.radius, settings.angles, lock
+    def __init__(self, settings: Settings, lock: threading.Lock, stopped: threading.Event) -> None:
+        self._radius, self._angles = settings.radius, settings.angles
+        self._lock, self._stopped = lock, stopped
         self._table = pairs.empty_table(self._radius, self._angles)
         self._exposure = np.zeros((2, 2 * self._radius + 1, 2 * self._radius + 1), np.int64)
         self._held = 0
 
-    def count(self, sites: Sites, tally: Tally, group: int) -> Iterator[None]:
-        """Count an image's pairs, yielding whenever the caller may give up. Then call `flush`."""
-        if len(sites.x) < 2:
-            return
-        fraction, whole = np.modf(exposure(sites, self._radius, self._angles))
-        self._exposure += np.array([whole, np.ceil(fraction * _FRACTION)], np.int64)
+    def expose(self, sites: Sites) -> None:
+        """Add an image's exposure."""
+        if len(sites.x) > 1:
+            fraction, whole = np.modf(exposure(sites, self._radius, self._angles))
+            self._exposure += np.array([whole, np.ceil(fraction * _FRACTION)], np.int64)
+
+    def count(self, sites: Sites, chunks: Iterable[pairs.Chunk], tally: Tally, group: int) -> None:
+        """Count the pairs of an image's chunks. They are in `tally` after the next `flush`."""
         bits = pairs.strip_bits(self._radius)
-        for start, stop, end in pairs.chunks(sites, self._radius):
+        for start, stop, end in chunks:
             x, y, angle = sites.x[start:end], sites.y[start:end], sites.angle[start:end]
             keys, spans = pairs.build_strips(x, y, angle, stop - start, self._table, bits)
             sizes = spans[:, 1] - spans[:, 0]
             stride = max(1, _STEP // max(1, int(sizes.max())))
             for first in range(0, len(spans), stride):
+                if self._stopped.is_set():
+                    return
                 size = int(sizes[first : first + stride].sum(dtype=np.int64))
                 if self._held + size > _CAPACITY:
                     self.flush(tally, group)
-                pairs.count_spans(keys, spans[first : first + stride], self._table.reshape(-1))
+                pairs.count_spans(keys, spans[first : first + stride], self._table)
                 self._held += size
-                yield
 
     def flush(self, tally: Tally, group: int) -> None:
         """Move what has been counted into `tally`."""

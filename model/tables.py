@@ -56,10 +56,9 @@ def read_points(path: PathLike, degrees: bool = False) -> dict[str, np.ndarray]:
     return points
 
 
-def names_columns(path: PathLike, *wanted: str) -> bool:
-    """Whether a header near the top of the file names all the `wanted` columns."""
-    with open(path, encoding="utf-8-sig", errors="replace") as file:
-        head = file.read(20_000).splitlines()[:_HEAD]
+def names_columns(text: str, *wanted: str) -> bool:
+    """Whether a header near the top of `text` names all the `wanted` columns."""
+    head = text.splitlines()[:_HEAD]
     return any(set(wanted) <= set(_names(cells)) for line in head for _, cells in _splits(line))
 
 
@@ -79,7 +78,7 @@ def _lines(path: PathLike) -> list[Line]:
 
 def _split(line: str, separator: str | None) -> list[str]:
     if separator is None:
-        return [cell.strip('"') for cell in line.split()]
+        return [cell.strip('"') for cell in re.sub(r"\s+(?=[(\[])", "", line).split()]
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     except csv.Error:  # a cell of absurd length
@@ -102,24 +101,35 @@ def _names(cells: list[str]) -> list[str]:
 def _layout(path: PathLike, lines: list[Line]) -> tuple[str | None, list[str], str, int]:
     """The separator, the columns' names, the angle's unit, and the index of the first row."""
     head = lines[:_HEAD]
+    uncommented = [(i, *line) for i, line in enumerate(head) if not _COMMENT.match(line[1])]
     for index, (number, line) in enumerate(head):
+        after, _, text = next((one for one in uncommented if one[0] > index), (index, 0, ""))
         for separator, cells in _splits(line):
             names = _names(cells)
             if not {"x", "y"} <= set(names):
                 continue
+            if separator is None and text:  # a header only if it fits the line below; else a title
+                fits = [
+                    other
+                    for other, below in _splits(text)
+                    if len(_trimmed(below)) == len(cells)
+                    and (any(map(_NUMBER.fullmatch, below)) or _are_units(below))
+                ]
+                if not fits:
+                    continue
+                separator = fits[0]
             if twice := [name for name in COLUMNS if names.count(name) > 1]:
                 raise InputError(f"{path}: line {number} has two columns for {twice[0]}; keep one")
-            below = _split(lines[index + 1][1], separator) if index + 1 < len(lines) else []
-            if separator is None and len(below) == 1:  # a title such as "x y positions"
-                continue
-            units = bool(below) and not any(map(_NUMBER.fullmatch, below))
-            unit = ""
-            if "theta" in names:
-                at = names.index("theta")
-                unit = " ".join([cells[at], *(below[at : at + 1] if units else [])]).lower()
-            return separator, names, unit, index + 1 + units
-    uncommented = [(i, *line) for i, line in enumerate(head) if not _COMMENT.match(line[1])]
+            units = below if _are_units(below := _split(text, separator)) and text else []
+            at = names.index("theta") if "theta" in names else 0
+            unit = " ".join([cells[at], *units[at : at + 1]]).lower()
+            return separator, names, unit, (after if units else index) + 1
     return _headerless(path, uncommented)
+
+
+def _are_units(cells: list[str]) -> bool:
+    known = [re.fullmatch(_UNIT, cell.lower().strip("([])")) for cell in cells if cell.strip("-")]
+    return not any(map(_NUMBER.fullmatch, cells)) and (any(known) or not known)
 
 
 def _headerless(

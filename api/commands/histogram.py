@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import logging
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -85,7 +86,10 @@ def _plain_warnings() -> Iterator[None]:
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", error=True)
         warnings.filterwarnings("ignore", "left out .* images")  # `name_skipped` lists them all
+        # The decoders' own remarks name no file.
         warnings.filterwarnings("ignore", module="PIL")
+        for decoder in ("tifffile", "imagecodecs"):
+            logging.getLogger(decoder).setLevel(logging.CRITICAL)
         yield
 
 
@@ -135,8 +139,9 @@ def command(
     else:
         if show_edges is not None:
             _draw_edges(paths, show_edges, overwrite, options)
+        if (checkpoint := target.with_name(f"{target.name}.checkpoint")).exists():
+            say(f"resuming from {checkpoint}", error=True)
         with progress_display() as progress:
-            checkpoint = target.with_name(f"{target.name}.checkpoint")
             histogram = rototrans.cooccurrence(
                 paths, **options, checkpoint=checkpoint, progress=progress
             )
