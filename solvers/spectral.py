@@ -1,14 +1,15 @@
 """The exact solution in the unbounded plane: Fourier integral in (x, y), Fourier series in θ."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from rototrans.model.errors import InputError, SolverError, require_positive
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
-from rototrans.solvers.spectral_bands import Band, Blobs, Response, add_band, bands
+from rototrans.solvers.spectral_bands import Blobs, add_band, bands
 from rototrans.solvers.spectral_operator import orders, resolve
 
 MIN_TOL = 1e-12
@@ -22,13 +23,24 @@ def spectral_field(
 
     `points` are rows of (x, y, theta, weight); a unit weight puts delta/2 on the right-hand side.
     """
+    return to_tolerance(partial(stationary_attempt, model, grid, points, backward), tol)
+
+
+def stationary_attempt(
+    model: Model, grid: Grid, points: np.ndarray, backward: bool, depth: float
+) -> tuple[np.ndarray, float]:
+    """The field but for terms of relative size exp(-depth), and the l2 norm of its error."""
     require_decay(model)
-
-    def attempt(depth: float) -> tuple[np.ndarray, float]:
-        blobs = point_blobs(model, points, depth)
-        return synthesise(grid, bands(model, blobs, depth), blobs, stationary(model, backward))
-
-    return to_tolerance(attempt, tol)
+    heaviest, sign = points[:, 3].max(), -1 if backward else 1  # -X1 is X1 at -k
+    blobs = point_blobs(model, points / (1, 1, 1, heaviest), depth)
+    # Single precision is twice as quick, where its digits and its range are enough.
+    moderate = all(1e-7 < value < 1e7 for value in (model.decay, model.source_width))
+    field = np.zeros(grid.shape, np.float32 if depth < 11 and moderate else float)
+    errors = [
+        add_band(field, grid, band, blobs, lambda k, values: resolve(model, sign * k, values))
+        for band in bands(model, blobs, depth)
+    ]
+    return np.multiply(field, heaviest, dtype=float), heaviest * math.hypot(*errors)
 
 
 def require_decay(model: Model) -> None:
@@ -40,11 +52,6 @@ def require_decay(model: Model) -> None:
         )
 
 
-def stationary(model: Model, backward: bool = False) -> Response:
-    """A⁻¹. Reversing X1 is reversing the frequency."""
-    return lambda k, values: resolve(model, -k if backward else k, values)
-
-
 def point_blobs(model: Model, points: np.ndarray, depth: float) -> Blobs:
     """The right-hand side, delta/2 for each unit weight, down to harmonics of size exp(-depth)."""
     points = points[points[:, 3] > 0]
@@ -54,31 +61,22 @@ def point_blobs(model: Model, points: np.ndarray, depth: float) -> Blobs:
     return Blobs(points[:, :2], harmonics, model.source_width)
 
 
-def synthesise(
-    grid: Grid, parts: Iterable[Band], blobs: Blobs, response: Response
-) -> tuple[np.ndarray, float]:
-    """The response to `blobs` on the grid, and the estimated l2 norm of its error."""
-    field = np.zeros(grid.shape)
-    errors = [add_band(field, grid, band, blobs, response) for band in parts]
-    return field, math.hypot(*errors)
-
-
 def to_tolerance(
-    attempt: Callable[[float], tuple[np.ndarray, float]], tol: float
+    attempt: Callable[[float], tuple[np.ndarray, float]],
+    tol: float,
+    margin: float = 1.0,
+    why_faint: str = "almost no contour reaches it; move the grid to the points, or raise sigma",
 ) -> tuple[np.ndarray, float]:
     """Deepen `attempt(depth) -> (field, absolute error)` until the relative error is below tol."""
     if not MIN_TOL <= require_positive("tol", tol) < 1:
         raise InputError(f"tol must be at least {MIN_TOL} and below 1; got {tol}")
-    depth = max(1.0 - math.log(tol), 5.0)
+    depth = max(margin - math.log(tol), 5.0)
     while True:
         field, error = attempt(depth)
         size = float(np.linalg.norm(field.ravel()))
         if error < tol * size:
             return field, error / size
         if depth >= MAX_DEPTH:
-            raise SolverError(
-                f"the field on this grid is too faint to compute to tol {tol:g}, because almost no "
-                "contour reaches it; move the grid to the points, or raise sigma or tol"
-            )
+            raise SolverError(f"the field is too faint to compute to tol {tol:g}: {why_faint}")
         missing = math.log(error / (tol * size)) if size else MAX_DEPTH
         depth = min(depth + 1.2 * missing + 0.7, MAX_DEPTH)

@@ -97,7 +97,10 @@ def bands(model: Model, blobs: Blobs, depth: float, delay: float = 0.0) -> Itera
 
 
 def add_band(field: np.ndarray, grid: Grid, band: Band, blobs: Blobs, response: Response) -> float:
-    """Add the band's part of the field, and return the estimated l2 norm of its error."""
+    """Add the band's part of the field, and return the estimated l2 norm of its error.
+
+    The work is done in the precision of `field`.
+    """
     corners = np.array([grid.x, grid.y]).T
     gap = np.abs(blobs.centres - np.clip(blobs.centres, *corners)).max(axis=1)
     # Sources a little out of reach are kept, so that the error of ignoring them is counted.
@@ -156,18 +159,23 @@ def _add_patch(
     used = min(given, band.highest)
     harmonics = blobs.harmonics[:, given - used : given + used + 1].T
 
-    frequencies = kx[:, None] + 1j * ky
+    kind = np.result_type(field, 1j)
+    to_x, to_y, to_theta, from_x, from_y, harmonics, frequencies = (
+        factor.astype(kind)
+        for factor in (to_x, to_y, to_theta, from_x, from_y, harmonics, kx[:, None] + 1j * ky)
+    )
     gains = np.where(np.abs(frequencies) < band.top, band.gain(np.abs(frequencies)), 0)
+    gains = gains.astype(field.dtype)
     layers = field.shape[2]
-    partial = np.empty((2, len(kx), len(y) - 1, layers))
+    partial = np.empty((2, len(kx), len(y) - 1, layers), field.dtype)
     rim_x, rim_y = np.zeros((len(ky), layers), complex), 0.0
     lost = 0.0
-    stride = max(1, _BLOCK // (len(ky) * max(len(m), len(theta), len(offsets) // 4)))
+    stride = max(1, _BLOCK // (len(ky) * max(len(m), layers, len(offsets) // 4)))
     for start in range(0, len(kx), stride):
         block = slice(start, start + stride)
         i, j = np.nonzero(gains[block])
         k = frequencies[block][i, j]
-        values = np.zeros((len(m), len(k)), complex)
+        values = np.zeros((len(m), len(k)), kind)
         phases = from_x[block][i] * from_y[j] * gains[block][i, j, None]
         np.matmul(harmonics, phases.T, out=values[band.highest - used : band.highest + used + 1])
         values = response(k, values).reshape(layers // len(theta), len(m), len(k))
@@ -175,7 +183,7 @@ def _add_patch(
         lost += len(theta) * _energy(values[:, [0, 1, -2, -1]]) * (1 + band.highest / 40)
         if band.truncated:
             lost += _beyond(band.top, blobs.width, spacing.max(), np.abs(k), at_angles)
-        spectrum = np.zeros((*gains[block].shape, layers), complex)
+        spectrum = np.zeros((*gains[block].shape, layers), kind)
         spectrum[i, j] = at_angles
         lines = to_y @ spectrum
         partial[0, block], partial[1, block] = lines[:, :-1].real, lines[:, :-1].imag
@@ -200,7 +208,7 @@ def _add_patch(
         2 * lost / period.prod() * nodes[0] * nodes[1]
         + along_x * tail[0] * nodes[1]
         + along_y * tail[1] * nodes[0]
-        + 1e-30 * _energy(partial) * 2 / period.prod() ** 2 * len(x)
+        + (5 * float(np.finfo(kind).eps)) ** 2 * _energy(partial) * 2 / period.prod() ** 2 * len(x)
     )
 
 

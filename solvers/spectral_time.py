@@ -9,8 +9,8 @@ from scipy.linalg import expm
 from rototrans.model.errors import require_positive
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
-from rototrans.solvers.spectral import point_blobs, synthesise, to_tolerance
-from rototrans.solvers.spectral_bands import Band
+from rototrans.solvers.spectral import point_blobs, to_tolerance
+from rototrans.solvers.spectral_bands import Band, add_band
 from rototrans.solvers.spectral_operator import highest_order, real_blocks
 
 _TABLE_ENTRIES = 10_000_000  # past this, several short steps stand in for one long one
@@ -48,20 +48,22 @@ class Evolution:
         weights = np.polynomial.chebyshev.chebvander(
             2 * (place - panel) - 1, len(self.to_nodes) - 1
         )
-        weights = np.repeat(weights @ self.to_nodes, 2, axis=0).T.copy()  # real, imaginary
+        weights = np.repeat(weights @ self.to_nodes, 2, axis=0).T  # real, imaginary
+        weights = np.ascontiguousarray(weights, values.real.dtype)
 
         turn = np.ones((highest + 1, len(k)), complex)
         turn[1:] = np.exp(1j * np.angle(k[by_radius]))
         np.cumprod(turn, axis=0, out=turn)
         quarter = 1j ** (np.arange(highest + 1)[:, None] % 4)
-        up, down = turn * quarter, turn.conj() * quarter
+        up, down = ((phase * quarter).astype(values.dtype) for phase in (turn, turn.conj()))
         ahead, behind = values[highest:, by_radius] * up, values[highest::-1, by_radius] * down
-        parts = np.empty((steps + 1, 2, highest + 1, len(k)), complex)
+        parts = np.empty((steps + 1, 2, highest + 1, len(k)), values.dtype)
         parts[0] = ahead + behind, ahead - behind
 
         edges = 2 * np.searchsorted(panel, np.arange(len(self.table) + 1))
-        flat = parts.view(float)
+        flat = parts.view(weights.dtype)
         for matrices, start, stop in zip(self.table, edges, edges[1:], strict=False):
+            matrices = matrices.astype(weights.dtype, copy=False)
             for first in range(start, stop, 256):
                 span = slice(first, min(first + 256, stop))
                 state = flat[0, ..., span]
@@ -71,10 +73,20 @@ class Evolution:
                         state = matrices @ spread.reshape(2, -1, state.shape[2])
                     flat[step, ..., span] = state
 
-        result = np.empty((steps + 1, *values.shape), complex)
+        result = np.empty((steps + 1, *values.shape), values.dtype)
         np.multiply(parts[:, 0] + parts[:, 1], up.conj() / 2, out=result[:, highest:])
         np.multiply(parts[:, 0] - parts[:, 1], down.conj() / 2, out=result[:, highest::-1])
         return result.take(np.argsort(by_radius), axis=2)
+
+
+def travel_reach(model: Model, time: float, depth: float) -> float:
+    """The distance past which the density at `time` is below exp(-depth), in px.
+
+    Paths move at unit speed, and once they diffuse, with variance time / 2D on each axis.
+    """
+    time = require_positive("time", time, or_zero=True)
+    travel = min(time, math.sqrt(2 * depth * time / model.diffusion))
+    return travel + math.sqrt(depth) * model.source_width
 
 
 def transient_field(
@@ -104,11 +116,10 @@ def transient_field(
         top = 2 * math.sqrt(depth) / width
         while not survives(0.8 * top):
             top *= 0.8
-        # Paths move at unit speed, and once they diffuse, with variance time / 2D on each axis.
-        reach = min(time, math.sqrt(2 * depth * time / model.diffusion)) + math.sqrt(depth) * width
-        band = Band(top, gain, reach, highest(top), truncated=True)
+        band = Band(top, gain, travel_reach(model, time, depth), highest(top), truncated=True)
         evolve = Evolution(lasting, time or 1e-300, top, band.highest, depth + 3)
-        return synthesise(grid, [band], blobs, lambda k, values: evolve(k, values)[1])
+        field = np.zeros(grid.shape)
+        return field, add_band(field, grid, band, blobs, lambda k, values: evolve(k, values)[1])
 
     density, error = to_tolerance(attempt, tol)
     return density * math.exp(-model.decay * time), error

@@ -1,0 +1,67 @@
+"""Q for any image b, in the Gaussian-Fourier basis: Gaussians on a lattice times exp(i m θ)."""
+
+import math
+
+import numpy as np
+from scipy import fft
+
+from rototrans.completion.links import angular_blur
+from rototrans.completion.modes import Propagator
+from rototrans.completion.prior import Prior
+from rototrans.completion.spots import Spots
+from rototrans.model.errors import LimitError
+from rototrans.solvers.spectral_bands import Blobs, bands
+from rototrans.solvers.spectral_operator import decay_reach, orders, resolve
+from rototrans.solvers.spectral_time import Evolution
+
+MAX_LATTICE = 500_000  # nodes, with the padding
+DEPTH = 8.5
+
+
+def on_lattice(b: np.ndarray, prior: Prior) -> tuple[Spots, Propagator]:
+    """The nodes on which b[x, y] has weight, and the propagator between them.
+
+    b is blurred by the model's source. Nodes 3/4 of its width apart then make the basis shiftable.
+    """
+    model, width, blur = prior.model, prior.model.source_width, angular_blur(prior.model)
+    step, padding = 0.75 * width, prior.cutoff + decay_reach(model, 6)
+    counts = [math.ceil((size + 6 * width) / step) for size in b.shape]
+    if (total := math.prod(count + padding / step for count in counts)) > MAX_LATTICE:
+        raise LimitError(
+            f"the lattice would have {total:,.0f} nodes, over the limit of {MAX_LATTICE:,}; "
+            "raise the model's source_width or decay, or give no model"
+        )
+    x, y = (step * np.arange(count) - 3 * width for count in counts)
+    from_x, from_y = (
+        np.exp(-(((nodes[:, None] - np.arange(size)) / width) ** 2)) * step / (np.pi**0.5 * width)
+        for nodes, size in zip((x, y), b.shape, strict=True)
+    )
+    mass = from_x @ b @ from_y.T
+    i, j = np.nonzero(mass > 1e-6 * mass.max())
+
+    blobs = Blobs(np.zeros((1, 2)), blur[None, abs(orders(len(blur) - 1))], 2**0.5 * width)
+    parts = list(bands(model, blobs, DEPTH, prior.cutoff))
+    top, highest = parts[0].top, max(len(blur) - 1, *(band.highest for band in parts))
+    evolve = Evolution(model, prior.cutoff, top, highest, DEPTH)
+    shape = [fft.next_fast_len(math.ceil(count + padding / step)) for count in counts]
+    kx, ky = (2 * np.pi * fft.fftfreq(count, step) for count in shape)
+    p, q = np.nonzero((np.hypot(kx[:, None], ky) < top) & (kx[:, None] >= 0))
+    k = kx[p] + 1j * ky[q]
+    gain = np.exp(-((np.abs(k) * width) ** 2) / 2) / step**2 * blur[:, None]
+    # The functions are real, so harmonic -m at k is the conjugate of harmonic m at -k.
+    plus, minus = highest + np.arange(len(blur)), highest - np.arange(len(blur))
+
+    def propagator(harmonics: np.ndarray) -> np.ndarray:
+        planes = np.zeros((len(blur), *shape), complex)
+        planes[:, i, j] = harmonics.T
+        planes = fft.fft2(planes, overwrite_x=True)
+        values = np.zeros((2 * highest + 1, len(k)), complex)
+        values[plus], values[minus] = planes[:, p, q] * gain, planes[:, -p, -q].conj() * gain
+        values = evolve(k, resolve(model, k, values))[1]
+        planes[:] = 0
+        planes[:, p, q], planes[:, -p, -q] = values[plus], values[minus].conj()
+        arrived = np.ascontiguousarray(fft.ifft2(planes, overwrite_x=True)[:, i, j].T) * blur
+        arrived[:, 0] = arrived[:, 0].real
+        return arrived
+
+    return Spots(np.column_stack([x[i], y[j]]), mass[i, j]), propagator
