@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rototrans.model.errors import InputError, LimitError, require_count, require_positive
-from rototrans.model.parameters import ANGLES, RADIUS
+from rototrans.model.parameters import ANGLES, RADIUS, STEP
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -32,7 +32,7 @@ class Grid:
 
     x: tuple[float, float] = (-RADIUS, RADIUS)
     y: tuple[float, float] = (-RADIUS, RADIUS)
-    step: float = 1.0
+    step: float = STEP
     angles: int = ANGLES
 
     def __post_init__(self) -> None:
@@ -52,7 +52,7 @@ class Grid:
             )
 
     @classmethod
-    def centred(cls, radius: float = RADIUS, angles: int = ANGLES, step: float = 1.0) -> Grid:
+    def centred(cls, radius: float = RADIUS, angles: int = ANGLES, step: float = STEP) -> Grid:
         """The square grid with a node at the origin that reaches at most `radius` px from it."""
         ratio = require_positive("radius", radius) / require_positive("the grid's step", step)
         reach = step * math.floor(ratio + 1e-9)
@@ -76,6 +76,11 @@ class Grid:
         nx, ny, _ = self.shape
         x, y = self.x[0] + self.step * np.arange(nx), self.y[0] + self.step * np.arange(ny)
         return x, y, angle_nodes(self.angles)
+
+    @property
+    def points(self) -> np.ndarray:
+        """Every node as a row (x, y, theta), in the order of a raveled field."""
+        return np.stack(np.meshgrid(*self.axes, indexing="ij", copy=False), axis=-1).reshape(-1, 3)
 
     @property
     def symmetric(self) -> bool:

@@ -15,7 +15,7 @@ from rototrans.model.errors import InputError
 from rototrans.model.grid import DIMS, Grid
 from rototrans.model.parameters import Model
 from rototrans.model.storage import Stored, model_from
-from rototrans.solvers.solution import ACCURACY, Solution, accuracy_from, floats_freely
+from rototrans.solvers.solution import ACCURACY, Solution, accuracy_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +46,6 @@ class Family(Stored):
     def __call__(self, sigma: float) -> Solution:
         model = replace(self.model, sigma=sigma)
         fields = self.coefficients(sigma) @ self.basis.reshape(*self.basis.shape[:2], -1)
-        if floats_freely(model, self.boundary):
-            fields = np.maximum(fields, 0)
-            fields -= fields.min(axis=1, keepdims=True)
         accuracy = {name: getattr(self, name) for name in ACCURACY}
         return Solution.on_grid(model, self.grid, fields, **accuracy)
 

@@ -65,7 +65,7 @@ def sweep(
         if method == "spectral":
             table, fields, error = _interpolate(model, grid, sigmas, allowed, comm, progress)
         else:
-            bands = finite_elements("bands")
+            bands, comm = finite_elements("bands", comm)
             table, fields, error = bands.sweep(
                 model, grid, boundary, sigmas, allowed, comm, progress
             )

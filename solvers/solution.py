@@ -15,7 +15,7 @@ from rototrans.model.parameters import Model
 from rototrans.model.storage import Stored, model_from
 
 if TYPE_CHECKING:
-    from rototrans.fem.field import FiniteElementField
+    from rototrans.solvers.elements import Elements
 
 ACCURACY = {"error_estimate": float, "method": str, "boundary": str, "tol": float}
 
@@ -48,12 +48,15 @@ class Solution(Stored):
     method: str
     boundary: str
     tol: float
-    _fem: FiniteElementField | None = field(default=None, repr=False)
+    _fem: Elements | None = field(default=None, repr=False)
 
     @classmethod
     def on_grid(cls, model: Model, grid: Grid, fields: np.ndarray, **rest: Any) -> Self:
         """From rows forward and backward; with one row, backward(x, y) = forward(-x, -y)."""
         fields = fields.reshape(-1, *grid.shape)
+        if floats_freely(model, rest["boundary"]):  # what lies below the minimum of 0 is error
+            fields = np.maximum(fields, 0)
+            fields -= fields.min(axis=(1, 2, 3), keepdims=True)
         backward = fields[1] if len(fields) == 2 else fields[0, ::-1, ::-1].copy()
         return cls(
             model, grid.field(fields[0], "forward"), grid.field(backward, "backward"), **rest
@@ -69,7 +72,7 @@ class Solution(Stored):
         return Grid.of(self.forward)
 
     @property
-    def fem(self) -> FiniteElementField:
+    def fem(self) -> Elements:
         """The finite-element solution itself: its mesh, its function and its value at any point."""
         if self._fem is None:
             raise InputError(

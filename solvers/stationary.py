@@ -1,5 +1,6 @@
 """`solve`: the stationary equation, by finite elements or exactly."""
 
+import sys
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,7 +17,7 @@ from rototrans.model.errors import (
 )
 from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
-from rototrans.model.parallel import Comm, communicator, on_root
+from rototrans.model.parallel import Comm, Serial, communicator, on_root
 from rototrans.model.parameters import (
     BOUNDARIES,
     DEFAULT_BOUNDARY,
@@ -39,13 +40,41 @@ def solve(
     tol: float = DEFAULT_TOL,
     grid: Grid | None = None,
     source: ArrayLike | Callable[..., ArrayLike] | None = None,
+    mesh: PathLike | None = None,
+    margin: float | None = None,
+    max_memory: float | None = None,
+    petsc_options: Mapping[str, object] | None = None,
     comm: Comm = None,
     progress: Progress = silent,
 ) -> Solution:
+    """Solve the forward and backward stationary equations. Collective.
+
+    Args:
+        model: The equation's parameters; `Model()` by default.
+        method: "fem", in a box, or "spectral", in the unbounded plane, which needs a decay.
+        boundary: The box's walls: "neumann", as in the paper, or "open".
+        tol: The relative l2 error allowed on the grid.
+        grid: Where the fields are returned; `Grid()` by default.
+        source: Rows (x, y, theta) or (x, y, theta, weight), each with the model's Gaussian; or a
+            function of arrays x, y, theta that replaces delta. By default, one point at the origin.
+        mesh: A .msh, .xdmf or .vtu file to solve on. Nothing is refined then: see `error_estimate`.
+        margin: From the grid to the walls, in px; by default 16, or more for a large grid.
+        max_memory: In GB, for all ranks together; by default, three quarters of what is free.
+        petsc_options: For the linear solver, such as {"pc_factor_mat_solver_type": "superlu_dist"}.
+        comm: The ranks that share the work; by default, all.
+        progress: Told of each round.
+    """
     model, grid, comm = model or Model(), grid or Grid(), communicator(comm)
     boundary = check_request(model, grid, method, boundary, tol)
     if method == "fem":
-        raise NotImplementedError
+        module, comm = finite_elements("elements", comm)
+        settings = (mesh, margin, max_memory, petsc_options or {})
+        return module.solve(model, grid, boundary, tol, source, *settings, comm, progress)
+    if callable(source) or mesh or margin or petsc_options:
+        raise InputError(
+            "a source function, a mesh, a margin and PETSc options are for the finite elements; "
+            "the spectral method takes none of them"
+        )
     points = None if source is None else oriented_points(source)
     fields, error = on_root(comm, lambda: spectral_fields(model, grid, points, tol))
     return Solution.on_grid(
@@ -75,11 +104,19 @@ def spectral_fields(
     return np.array([field for field, _ in solved]), max(error for _, error in solved)
 
 
-def finite_elements(module: str) -> ModuleType:
-    """Import a module of this package that needs DOLFINx and Gmsh."""
+def finite_elements(module: str, comm: Comm) -> tuple[ModuleType, Comm]:
+    """Start MPI and PETSc. Return a module of this package that needs them, and a true `comm`."""
     if missing := [name for name in ("dolfinx", "petsc4py", "gmsh") if not find_spec(name)]:
         raise MissingDependencyError(
             f"finite elements need {', '.join(missing)}: conda install -c conda-forge "
             "fenics-dolfinx=0.11 mpich petsc4py python-gmsh meshio; or use the spectral method"
         )
-    return import_module(f"rototrans.solvers.{module}")
+    import petsc4py
+    from mpi4py import MPI
+
+    comm = MPI.COMM_SELF if isinstance(comm, Serial) else comm
+    if "petsc4py.PETSc" not in sys.modules:
+        # On its default communicator, PETSc would wait for ranks that may never come here.
+        whole = comm.size == MPI.COMM_WORLD.size
+        petsc4py.init(["rototrans", "-no_signal_handler"], comm=None if whole else MPI.COMM_SELF)
+    return import_module(f"rototrans.solvers.{module}"), comm

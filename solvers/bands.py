@@ -1,0 +1,57 @@
+"""The finite-element sweep: one mesh and one reduced basis for each band of sigmas."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from rototrans.model.grid import Grid
+from rototrans.model.parallel import Comm, together
+from rototrans.model.parameters import Model
+from rototrans.model.progress import Progress, silent
+from rototrans.solvers.adaptive import Budget, adapt, exclusive
+from rototrans.solvers.problem import Problem
+
+_WIDEST = 3.2  # a band's highest sigma over its lowest, overlaps aside
+_OVERLAP = 0.12  # in log sigma, to each side of a border
+
+
+def sweep(
+    model: Model,
+    grid: Grid,
+    boundary: str,
+    sigmas: np.ndarray,
+    tol: float,
+    comm: Comm,
+    progress: Progress,
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """(table, fields, error), with the solution for sigmas[i] in table[i] @ fields. Collective.
+
+    Neighbouring bands are blended, since a jump between them would be a false minimum to a fit.
+    Ranks take whole bands, which is quicker than sharing each.
+    """
+    from mpi4py import MPI
+
+    log = np.log(sigmas)
+    count = int(np.ceil((log[-1] - log[0]) / np.log(_WIDEST)))
+    past = np.clip((log - np.linspace(log[0], log[-1], count + 1)[:, None]) / _OVERLAP, -1, 1)
+    past = (1 + np.sin(np.pi / 2 * past)) / 2
+    past[0], past[-1] = 1, 0
+    budget = Budget(Budget.of(None, comm).bytes / min(comm.size, count))
+    mine = []
+    with together(comm), exclusive():
+        for band in range(comm.rank, count, comm.size):
+            progress("sweep", band, count)
+            weights = past[band] - past[band + 1]
+            inside = sigmas[weights > 0]
+            centre = replace(model, sigma=np.sqrt(inside[0] * inside[-1]))
+            problem = Problem.pose(centre, grid, boundary, None, None)
+            attempt = adapt(problem, inside, tol, budget, MPI.COMM_SELF, silent)
+            for direction, view in enumerate(attempt.views):
+                table = np.zeros((len(sigmas), view.table.shape[1]))
+                table[weights > 0] = weights[weights > 0, None] * view.table
+                fields = np.zeros((len(view.fields), len(attempt.views), view.fields.shape[1]))
+                fields[:, direction] = view.fields
+                mine.append((band, table, fields.reshape(len(fields), -1), attempt.errors.max()))
+    _, tables, bases, errors = zip(*sorted(comm.allreduce(mine), key=lambda b: b[0]), strict=True)
+    progress("sweep", count, count)
+    return np.hstack(tables), np.vstack(bases), max(errors)

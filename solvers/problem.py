@@ -1,0 +1,88 @@
+"""What a finite-element solve is asked for, reduced by symmetry to forward problems."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from rototrans.meshes.box import Box
+from rototrans.meshes.tetrahedra import CLOSE, Tetrahedra, fold
+from rototrans.model.errors import InputError, require_positive
+from rototrans.model.grid import Grid
+from rototrans.model.parameters import Model
+from rototrans.model.source import ORIGIN, oriented_points
+from rototrans.solvers.sources import Source
+
+SourceLike = ArrayLike | Callable[..., ArrayLike] | None
+_CLEARANCE = 3.0  # source widths, which the margin keeps away from a source
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The equation, its walls, and the grid on which the error counts.
+
+    Attributes:
+        sources: For the centred source, just it: backward(x, y, θ) = forward(-x, -y, θ). For any
+            other, it and its reversal: backward(x, y, θ) = forward of the reversal at (x, y, θ + π).
+        half: Whether the mesh covers only θ ≥ 0, by the centred source's mirror symmetry.
+        options: For PETSc.
+    """
+
+    model: Model
+    grid: Grid
+    boundary: str
+    box: Box
+    sources: tuple[Source, ...]
+    half: bool
+    options: Mapping[str, object] = field(default_factory=dict)
+
+    @classmethod
+    def pose(
+        cls, model: Model, grid: Grid, boundary: str, source: SourceLike, margin: float | None
+    ) -> Problem:
+        margin = None if margin is None else require_positive("margin", margin)
+        corners = np.column_stack([axis[[0, -1]] for axis in grid.axes[:2]])
+        if callable(source):
+            box = Box.around(corners, margin)
+            forward = Source.of_function(source, box)
+        else:
+            forward = Source.of_points(model, oriented_points(ORIGIN if source is None else source))
+            spots, clearance = forward.points[:, :2], _CLEARANCE * model.source_width
+            inside = np.vstack([corners, spots - clearance, spots + clearance])
+            box = Box.around(np.vstack([inside, -inside]) if source is None else inside, margin)
+        if source is None:
+            return cls(model, grid, boundary, box, (forward,), half=True)
+        return cls(model, grid, boundary, box, (forward, forward.reversed()), half=False)
+
+    def within(self, mesh: Tetrahedra, name: str) -> Problem:
+        """The same problem between the walls of a user's mesh."""
+        low, high = mesh.nodes[:, :2].min(axis=0), mesh.nodes[:, :2].max(axis=0)
+        box = replace(self.box, walls=(low, high))
+        if box.margin < (1.0 if self.boundary == "neumann" else -CLOSE):
+            (x0, y0), (x1, y1) = box.low, box.high
+            raise InputError(
+                f"{name}: it must cover x = {x0:g}..{x1:g} and y = {y0:g}..{y1:g}, and for Neumann "
+                "walls reach at least 1 px further; enlarge the mesh or shrink the grid"
+            )
+        sources = self.sources
+        if len(sources) == 1 and not np.allclose(low, -high):  # reflection would move the walls
+            sources += (sources[0].reversed(),)
+        return replace(self, box=box, sources=sources, half=False)
+
+    def seen_from(self, points: np.ndarray, backward: bool) -> tuple[int, np.ndarray]:
+        """Which source's solution gives a direction's field at `points`, and where on the mesh."""
+        if not backward:
+            return 0, fold(points, self.half)
+        if len(self.sources) == 1:
+            return 0, fold(points * (-1, -1, 1), self.half)
+        return 1, fold(points + np.array([0, 0, np.pi]), self.half)
+
+    @cached_property
+    def views(self) -> list[tuple[int, np.ndarray]]:
+        """`seen_from` the grid, forward and backward; or forward only, if reflection gives the rest."""
+        reflects = len(self.sources) == 1 and self.grid.symmetric
+        return [self.seen_from(self.grid.points, back) for back in (False, True)[: 2 - reflects]]
