@@ -50,7 +50,7 @@ def _scan(sites):
 def _count(sites):
     """Besides counting, this finds each image's exposure and projects the sum."""
     counter = Counter(Settings(), threading.Lock(), threading.Event())
-    tally = Tally.empty(Settings())
+    tally = Tally.empty(Settings(), 1)
     for one in sites:
         counter.expose(one)
         counter.count(one, chunks(one, Settings.radius), tally, 0)

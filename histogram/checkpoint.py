@@ -38,26 +38,21 @@ class Checkpoint:
             return None
         try:
             with open(self.path, "rb") as file:
-                ours = file.read(len(_MARK)) == _MARK
-                return self._read(file) if ours else self._refuse("it is not a checkpoint")
+                if file.read(len(_MARK)) == _MARK:
+                    return self._read(file)
+            cause = "it is not a checkpoint"
         except OSError as error:
-            return self._refuse(error.strerror)
-
-    def _refuse(self, cause: str | None) -> None:
+            cause = str(error.strerror)
         raise InputError(f"{self.path}: {cause}; remove it, or keep the checkpoint elsewhere")
 
     def _read(self, file: Any) -> Tally | None:
         try:
             with np.load(file) as saved:
-                origin, groups, outcomes = json.loads(saved["index"].tobytes())
+                origin, outcomes = json.loads(saved["index"].tobytes())
                 changed = [what for what, value in self._origin.items() if origin[what] != value]
                 if not changed:
-                    return Tally(
-                        saved["pairs"],
-                        {group: saved[f"observed{group}"] for group in groups},
-                        {group: saved[f"exposure{group}"] for group in groups},
-                        {int(index): Outcome(*outcome) for index, outcome in outcomes.items()},
-                    )
+                    done = {int(index): Outcome(*one) for index, one in outcomes.items()}
+                    return Tally(saved["pairs"], saved["observed"], saved["exposure"], done)
             cause = f"{changed[0]} changed since it was written"
         except Exception:  # zip members carry a checksum
             cause = "it is damaged"
@@ -67,14 +62,11 @@ class Checkpoint:
     def save(self, tally: Tally) -> None:
         """Write the counts. Items that failed are left out, so that they are tried again."""
         outcomes = {i: one for i, one in tally.outcomes.items() if one.status != "failed"}
-        index = json.dumps([self._origin, list(tally.observed), outcomes]).encode()
-        arrays = {"index": np.frombuffer(index, np.uint8), "pairs": tally.pairs}
-        for group in tally.observed:
-            arrays[f"observed{group}"] = tally.observed[group]
-            arrays[f"exposure{group}"] = tally.exposure[group]
+        index = np.frombuffer(json.dumps([self._origin, outcomes]).encode(), np.uint8)
+        arrays = {"pairs": tally.pairs, "observed": tally.observed, "exposure": tally.exposure}
         try:
             with atomic(self.path) as draft, open(draft, "wb") as file:
                 file.write(_MARK)
-                np.savez(file, allow_pickle=False, **arrays)
+                np.savez(file, allow_pickle=False, index=index, **arrays)
         except InputError as error:  # a full disk must not end the job
             warnings.warn(f"{error}; going on without a checkpoint", stacklevel=2)

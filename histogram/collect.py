@@ -66,7 +66,7 @@ def cooccurrence(
         gather(items, comm), settings, None if shape is None else checked_shape(shape), degrees
     )
     threads = _default_threads(job, comm) if threads is None else require_count("threads", threads)
-    histogram = _assemble(job, job.run(checkpoint, threads, comm, progress or silent))
+    histogram = _assemble(job, job.run(checkpoint, threads, comm, progress))
     if checkpoint is not None:
         on_root(comm, lambda: Path(checkpoint).unlink(missing_ok=True))
     if comm.rank == 0:
@@ -79,7 +79,8 @@ def _default_threads(job: Job, comm: Comm) -> int:
     if launched() or comm.size > 1:
         return 1
     need = _BYTES_PER_PIXEL * largest(job.items) + _BYTES_PER_CELL * job.settings.cells
-    return max(1, min(numba.config.NUMBA_NUM_THREADS, psutil.virtual_memory().available // need))
+    cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    return max(1, min(cores, psutil.virtual_memory().available // need))
 
 
 def _warn(histogram: Histogram, job: Job) -> None:
@@ -103,7 +104,7 @@ def _warn(histogram: Histogram, job: Job) -> None:
 
 def _assemble(job: Job, tally: Tally) -> Histogram:
     settings, grid = job.settings, Grid.centred(job.settings.radius, job.settings.angles)
-    groups = [group for group in sorted(tally.observed) if tally.exposure[group].any()]
+    groups = [group for group in range(job.groups) if tally.exposure[group].any()]
     place = {group: at for at, group in enumerate(groups)}
     sources = tuple(
         Source(name_of(item, i), *tally.outcomes[i], place.get(job.group_of(i), -1))
@@ -111,11 +112,10 @@ def _assemble(job: Job, tally: Tally) -> Histogram:
     )
     if not any(tally.observed[group].any() for group in groups):
         raise InputError(_why_empty(sources, settings))
-    exposure = np.array([tally.expected(group) for group in groups])
-    observed = np.empty((len(groups), *grid.shape), np.int64)
-    half = settings.angles // 2
-    for at, group in enumerate(groups):
-        observed[at] = np.roll(tally.observed.pop(group), half - 1, 1).reshape(grid.shape)
+    exposure, half = tally.expected[groups], settings.angles // 2
+    observed = tally.observed[: len(groups)].reshape(-1, *grid.shape)
+    for at, group in enumerate(groups):  # in place, to spare the memory
+        observed[at] = np.roll(tally.observed[group], half - 1, 1).reshape(grid.shape)
     counts = both_orders(tally.pairs)
     if not settings.polarity:  # turn the partner round, then the reference
         observed += np.roll(observed, half, 3)

@@ -32,8 +32,8 @@ class Edges:
 
     Attributes:
         x, y: Positions in px from the bottom left, y up: the pixel [row, column] is at
-            x = column, y = height - 1 - row. Real positions fill [0, width] × [0, height], or
-            half a pixel less.
+            x = column, y = height - 1 - row. Real positions fill [0, width] × [0, height],
+            give or take half a pixel.
         theta: The tangent's direction, in rad anticlockwise from +x.
         shape: The image's (height, width).
         mask: True at the pixels [row, column] where no edge could have been found.
@@ -69,11 +69,12 @@ class Edges:
                     f"an edge at {name} = {low if low < -0.5 else high:g} is outside an image of "
                     f"shape {shape}; the shape is (height, width), and positions start at 0"
                 )
-        if mask is not None and (mask := np.asarray(mask, dtype=bool)).shape != shape:
-            raise InputError(f"the mask has shape {mask.shape}, but the image has {shape}")
+        hidden = None if mask is None else np.asarray(mask, dtype=bool)
+        if hidden is not None and hidden.shape != shape:
+            raise InputError(f"the mask has shape {hidden.shape}, but the image has {shape}")
         if 2 * require_count("margin", margin, 0) >= min(shape):
             raise InputError(f"a margin of {margin} px leaves nothing of the shape {shape}")
-        vars(self).update(columns, shape=shape, mask=mask, margin=int(margin))
+        vars(self).update(columns, shape=shape, mask=hidden, margin=int(margin))
 
     def __len__(self) -> int:
         return len(self.x)
@@ -101,8 +102,8 @@ class Edges:
     def sites(self, angles: int) -> Sites:
         """Each edge's pixel and nearest angle. Those under the mask or margin are dropped."""
         margin = self.margin
-        height, width = (side - 2 * margin for side in self.shape)
-        x, y = _pixels(self.x, self.shape[1]) - margin, _pixels(self.y, self.shape[0]) - margin
+        (y, height), (x, width) = map(_pixels, (self.y, self.x), self.shape)
+        x, y, width, height = x - margin, y - margin, width - 2 * margin, height - 2 * margin
         # The nudge sends an angle halfway between two bins the same way after any quarter turn.
         steps = np.floor(self.theta * (angles / (2 * np.pi)) + (0.5 + 1e-9))
         angle = (steps - angles * np.floor(steps / angles)).astype(np.int32)
@@ -142,10 +143,16 @@ def _column(name: str, values: ArrayLike) -> np.ndarray:
     return column
 
 
-def _pixels(position: np.ndarray, side: int) -> np.ndarray:
-    """Pixel i covers [i, i + 1), unless the positions show that pixels are centred on integers."""
-    if len(position) and position.min() < 0:
+def _pixels(position: np.ndarray, side: int) -> tuple[np.ndarray, int]:
+    """The pixels along one axis, and their number.
+
+    Pixel i covers [i, i + 1), unless the positions show that they follow another convention.
+    """
+    low, high = (position.min(), position.max()) if len(position) else (0, 0)
+    if low < 0:  # pixels are centred on 0, 1, ...
         position = position + 0.5
-    elif len(position) and position.min() >= 0.5 and position.max() >= side:  # counted from 1
+    elif low >= 0.5 and high >= side:  # or on 1, 2, ...
         position = position - 0.5
-    return np.minimum(position.astype(np.int32), side - 1)
+    elif low < 1 and side - 2 < high < side - 1 and len(position) > 5 * side:
+        side -= 1  # too many to have missed the last pixel by chance: they stop at its centre
+    return np.minimum(position.astype(np.int32), side - 1), side

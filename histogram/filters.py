@@ -9,7 +9,7 @@ from rototrans.model.jit import kernel
 
 def gaussian_taps(width: float, reach: int) -> tuple[np.ndarray, np.ndarray]:
     """The Gaussian and its derivative at 0..reach px, scaled so that a ramp gives its slope."""
-    offset = np.arange(reach + 1)
+    offset = np.arange(reach + 1.0)
     smooth = np.exp(-0.5 * (offset / width) ** 2)
     slope = offset * smooth
     smooth, slope = smooth / (2 * smooth.sum() - 1), slope / (2 * (offset * slope).sum())

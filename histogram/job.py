@@ -6,6 +6,7 @@ import time
 from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from rototrans.histogram.checkpoint import Checkpoint
@@ -39,10 +40,13 @@ class Job:
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _thread: threading.local = field(default_factory=threading.local)
 
+    @cached_property
+    def groups(self) -> int:
+        return min(len(self.items), most_groups(self.settings.radius, self.settings.angles))
+
     def group_of(self, index: int) -> int:
         """Groups are runs of items, because neighbours in a folder often show the same scene."""
-        groups = min(len(self.items), most_groups(self.settings.radius, self.settings.angles))
-        return index * groups // len(self.items)
+        return index * self.groups // len(self.items)
 
     def run(self, path: PathLike | None, threads: int, comm: Comm, progress: Progress) -> Tally:
         """Count all items, with a checkpoint at `path`. Collective."""
@@ -51,7 +55,7 @@ class Job:
             if path is not None and comm.rank == 0:
                 checkpoint = Checkpoint(path, self.items, (self.settings, self.shape, self.degrees))
                 tally = checkpoint.load()
-        self._tally = tally or Tally.empty(self.settings)
+        self._tally = tally or Tally.empty(self.settings, self.groups)
         self._waiting = deque(i for i in range(len(self.items)) if i not in self._tally.outcomes)
         self._workers = comm.allreduce(threads)
         done = len(self._tally.outcomes)
@@ -67,11 +71,10 @@ class Job:
             while True:
                 self._deadline = math.inf  # set by the round's first batch
                 share(self._take, self._work, report, self._pool, threads, comm)
-                if comm.size > 1:
-                    total = comm.reduce(self._tally, Tally.absorb)
-                    self._tally = total or Tally.empty(self.settings)
-                if not comm.bcast(bool(self._waiting)):
-                    return comm.bcast(self._tally)
+                finished = comm.bcast(not self._waiting)
+                self._tally.pool(comm, everywhere=finished)
+                if finished:
+                    return self._tally
                 if checkpoint:
                     checkpoint.save(self._tally)
                 self._interval = min(2 * self._interval, _ROUNDS[1])

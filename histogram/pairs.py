@@ -120,8 +120,9 @@ def drain(table: np.ndarray, total: np.ndarray) -> None:
 def both_orders(total: np.ndarray) -> np.ndarray:
     """Ordered pairs [dx, dy, reference's angle, partner's angle], angles as on the grid."""
     angles, rows, columns, _ = total.shape
-    half = np.roll(total, (angles - 1) // 2, axis=(0, 3)).transpose(2, 1, 0, 3)
     counts = np.zeros((columns, columns, angles, angles), np.int64)
-    counts[:, rows - 1 :] = half
-    counts[:, :rows] += half[::-1, ::-1].swapaxes(2, 3)
+    for dy in range(rows):
+        row = np.roll(total[:, dy], (angles - 1) // 2, axis=(0, 2)).swapaxes(0, 1)
+        counts[:, rows - 1 + dy] += row
+        counts[::-1, rows - 1 - dy] += row.swapaxes(1, 2)
     return counts

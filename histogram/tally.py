@@ -13,6 +13,7 @@ from rototrans.histogram import pairs
 from rototrans.histogram.edges import Sites
 from rototrans.histogram.projection import exposure, project_pairs, stencil
 from rototrans.histogram.settings import Settings
+from rototrans.model.parallel import Comm
 
 _FRACTION = 2.0**32  # exposure is summed as whole pairs and this many parts of one
 _STEP = 1 << 28  # pairs between two chances to stop
@@ -33,41 +34,48 @@ class Tally:
 
     Attributes:
         pairs: Each pair once, as `pairs.drain` leaves them.
-        observed: By group, the projected pairs [node, difference of angles].
-        exposure: By group, the expected pairs [whole or fraction, x, y].
+        observed: The projected pairs [group, node, difference of angles from 0].
+        exposure: The expected pairs [group, whole or fraction, x, y].
         outcomes: By item.
     """
 
     pairs: np.ndarray
-    observed: dict[int, np.ndarray] = field(default_factory=dict)
-    exposure: dict[int, np.ndarray] = field(default_factory=dict)
+    observed: np.ndarray
+    exposure: np.ndarray
     outcomes: dict[int, Outcome] = field(default_factory=dict)
 
     @classmethod
-    def empty(cls, settings: Settings) -> Tally:
-        radius, angles = settings.radius, settings.angles
-        return cls(np.zeros((angles, radius + 1, 2 * radius + 1, angles), np.int64))
+    def empty(cls, settings: Settings, groups: int) -> Tally:
+        radius, side, angles = settings.radius, 2 * settings.radius + 1, settings.angles
+        return cls(
+            np.zeros((angles, radius + 1, side, angles), np.int64),
+            np.zeros((groups, side * side, angles), np.int64),
+            np.zeros((groups, 2, side, side), np.int64),
+        )
 
-    def absorb(self, other: Tally) -> Tally:
-        """Add `other`, which is used up."""
-        self.pairs += other.pairs
-        for group in other.observed:
-            self.add(group, other.observed[group], other.exposure[group])
-        self.outcomes |= other.outcomes
-        return self
+    def pool(self, comm: Comm, everywhere: bool) -> None:
+        """Move all ranks' counts to rank 0, or give every rank their sum. Collective."""
+        if comm.size == 1:
+            return
+        from mpi4py.MPI import IN_PLACE
 
-    def add(self, group: int, observed: np.ndarray, exposure: np.ndarray) -> None:
-        """Add arrays to a group; they are used up."""
-        if group in self.observed:
-            self.observed[group] += observed
-            self.exposure[group] += exposure
-        else:
-            self.observed[group], self.exposure[group] = observed, exposure
+        for part in (*self.pairs, *self.observed, self.exposure):  # parts stay in the cache
+            if everywhere:
+                comm.Allreduce(IN_PLACE, part)
+            elif comm.rank == 0:
+                comm.Reduce(IN_PLACE, part)
+            else:
+                comm.Reduce(part, None)
+                part[:] = 0
+        shares = comm.gather(self.outcomes) or []
+        self.outcomes = {index: one for share in shares for index, one in share.items()}
+        if everywhere:
+            self.outcomes = comm.bcast(self.outcomes)
 
-    def expected(self, group: int) -> np.ndarray:
-        """A group's exposure [x, y], in pairs."""
-        whole, fraction = self.exposure[group]
-        return whole + fraction / _FRACTION
+    @property
+    def expected(self) -> np.ndarray:
+        """The exposure [group, x, y], in pairs."""
+        return self.exposure[:, 0] + self.exposure[:, 1] / _FRACTION
 
 
 class Counter:
@@ -109,5 +117,6 @@ class Counter:
         project_pairs(self._table, *stencil(self._radius, self._angles), observed)
         with self._lock:
             pairs.drain(self._table, tally.pairs)
-            tally.add(group, observed.view(np.int64), self._exposure)
-        self._exposure, self._held = np.zeros_like(self._exposure), 0
+            tally.observed[group] += observed.view(np.int64)
+            tally.exposure[group] += self._exposure
+        self._exposure[:] = self._held = 0

@@ -110,15 +110,19 @@ def test_every_pixel_at_every_angle_gives_an_exactly_flat_histogram(mask):
     assert correlation.max() == pytest.approx(1, abs=2e-4)
 
 
-@pytest.mark.parametrize("low", [0, -0.5, 0.5])
-def test_real_positions_are_unbiased_in_each_convention(low):
+@pytest.mark.parametrize(("low", "high"), [(0, 12), (-0.5, 11.5), (0.5, 12.5), (0, 11)])
+def test_real_positions_are_unbiased_in_each_convention(low, high):
     rng = np.random.default_rng(2)
-    x, y = rng.uniform(low, low + 12, (2, 200, 1000))
+    x, y = rng.uniform(low, high, (2, 200, 1000))
     lists = [
         rt.Edges(*row, rng.uniform(0, 2 * np.pi, 1000), (12, 12)) for row in zip(x, y, strict=True)
     ]
-    correlation = rt.cooccurrence(lists, radius=11, angles=4).correlation
+    correlation = rt.cooccurrence(lists, radius=10, angles=4).correlation
     assert abs(correlation - 1).max() < 0.03
+    turned = [rt.Edges(low + high - e.y, e.x, e.theta + np.pi / 2, (12, 12)) for e in lists]
+    np.testing.assert_allclose(
+        rt.cooccurrence(turned, radius=10, angles=4).correlation, correlation
+    )
 
 
 def test_what_no_image_can_show_is_nan():

@@ -198,4 +198,4 @@ def test_the_overlay_colours_the_edges_and_nothing_else():
     edges = rt.detect_edges(DISC)
     assert np.array_equal([x, y], [edges.x, edges.y])
     small = DISC[30:90, 40:100]
-    assert edge_overlay(small).axes[0].collections[0].N == len(rt.detect_edges(small))
+    assert len(rt.detect_edges(small)) == edge_overlay(small).axes[0].collections[0].N
