@@ -20,7 +20,7 @@ from rototrans.completion.spots import Spots, checked_spots, merge, thin
 from rototrans.completion.tracing import Loop, chance, trace
 from rototrans.completion.views import covering_grid
 from rototrans.histogram.edges import Edges
-from rototrans.model.errors import InputError, require_count
+from rototrans.model.errors import InputError, SolverError, require_count
 from rototrans.model.grid import Grid, angle_nodes
 from rototrans.model.parameters import Model
 from rototrans.model.progress import Progress, silent
@@ -65,14 +65,16 @@ def closed_contours(
     loops = trace(distinct)[:max_contours]
     if not loops:
         raise InputError(
-            f"no closed contour passes through these {len(kept)} spots: they lie along an open line"
+            f"no closed contour passes through these {len(kept)} spots: they lie along a line"
         )
 
     def prior_for(loop: Loop) -> Prior:
         if image and not image.round:
             prior = stroke_prior(max(5.5 * image.width, max(image.b.shape) / 20))
         else:
-            prior = fitted_prior(distinct.xy[loop.spots], image.width if image else 0.0)
+            prior = fitted_prior(
+                distinct[loop.spots], image.width if image else float(isinstance(spots, Edges))
+            )
         if model is not None:
             return Prior(model, 0.8 * prior.cutoff if cutoff is None else cutoff)
         return prior if cutoff is None else replace(prior, cutoff=cutoff)
@@ -103,7 +105,14 @@ def closed_contours(
                 part &= np.isin(np.arange(count), near)
             part[loop.spots] = True
             own = np.isin(np.flatnonzero(part), loop.spots)
-            mode, node = _contour_mode(distinct[part], own, prior, insist=bool(modes) or not model)
+            insist = bool(modes) or model is None
+            try:
+                mode, node = _contour_mode(distinct[part], own, prior, insist)
+            except SolverError:  # a corner or a gap that this prior all but rules out
+                if not insist:
+                    raise
+                prior = fitted_prior(distinct[loop.spots]).loosened()
+                mode, node = _contour_mode(distinct[part], own, prior, insist)
             split = strength / np.bincount(node)[node]
             saliency[part] += split * mode.share[node]
             tilt[part] += split * mode.tilt[node]

@@ -135,13 +135,16 @@ def add_field(field: np.ndarray, grid: Grid, mode: Mode, weight: float) -> None:
     below = (lapse + math.expm1(-lapse)) / (2 * math.sinh(lapse / 2)) ** 2
     busy = mode.share > 1e-5 * mode.share.max()
     emitted = mode.source[busy] * np.sqrt(mode.nodes.weight[busy, None]) * angular_blur(model)
-    # Single precision is enough here, once the sizes that come from the units are divided out.
+    # Sizes that come from the units could pass the range of single precision.
     size = np.abs(emitted).max() / cutoff
     emitted /= size
     xy = mode.nodes.xy[busy]
     blobs = Blobs(xy, np.hstack([emitted[:, :0:-1].conj(), emitted]), model.source_width)
-    parts = list(bands(model, blobs, FIELD_DEPTH, cutoff))
-    steps = [Evolution(model, cutoff / slices, b.top, b.highest, FIELD_DEPTH + 2) for b in parts]
+    # Where s is large s̄ is small, so an uneven s magnifies errors in the product.
+    sizes = np.abs(mode.source[mode.share > 0.05 * mode.share.max()]).max(axis=1)
+    depth = FIELD_DEPTH + float(np.clip(np.log(sizes.max() / sizes.min()) - 4, 0, 9))
+    parts = list(bands(model, blobs, depth, cutoff))
+    steps = [Evolution(model, cutoff / slices, b.top, b.highest, depth + 2) for b in parts]
 
     def march(evolve: Evolution, k: np.ndarray, values: np.ndarray) -> np.ndarray:
         return evolve(k, resolve(model, k, values), slices)
@@ -161,7 +164,9 @@ def add_field(field: np.ndarray, grid: Grid, mode: Mode, weight: float) -> None:
         x0, y0 = x[start], y[columns.start]
         width, height = ((count - 0.5) * grid.step for count in target.shape[:2])
         strip = replace(grid, x=(x0, x0 + width), y=(y0, y0 + height))
-        fields = np.zeros((*target.shape[:2], (slices + 1) * grid.angles), np.float32)
+        fields = np.zeros(
+            (*target.shape[:2], (slices + 1) * grid.angles), "f4" if depth < 11 else "f8"
+        )
         for band, evolve in zip(parts, steps, strict=True):
             add_band(fields, strip, band, blobs, partial(march, evolve))
         for row, values in zip(target, fields, strict=True):

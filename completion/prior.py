@@ -1,10 +1,11 @@
 """The prior on contours: the random walk, and the travel time below which paths do not count."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from rototrans.completion.spots import Spots
 from rototrans.model.errors import InputError, require_positive
 from rototrans.model.parameters import Model
 from rototrans.solvers.spectral import require_decay
@@ -27,15 +28,20 @@ class Prior:
                 f"{self.cutoff:.3g}; lower either, or give no model"
             )
 
+    def loosened(self) -> "Prior":
+        """The prior with twice the freedom to turn, and three times as much to travel."""
+        sigma, decay, width, angle = astuple(self.model)
+        return Prior(Model(2 * sigma, decay / 3, width, 2 * angle), self.cutoff)
+
 
 def stride(count: int) -> int:
     """How many spots one link passes along a loop of `count` spots."""
     return max(1, round(count / LONGEST_LOOP))
 
 
-def fitted_prior(loop: np.ndarray, spot_width: float = 0.0) -> Prior:
-    """The prior under which the spots loop[n, 2], in this order, are a typical contour."""
-    z, hop = loop[:, 0] + 1j * loop[:, 1], stride(len(loop))
+def fitted_prior(loop: Spots, spot_width: float = 0.0) -> Prior:
+    """The prior under which the spots of `loop`, in this order, are a typical contour."""
+    z, hop = loop.xy @ [1, 1j], stride(len(loop.xy))
     chords = np.roll(z, -hop) - z
     turns = np.angle(np.roll(chords, -hop) / chords)
     lengths = np.abs(chords) / np.sinc((turns + np.roll(turns, hop)) / (4 * np.pi))  # of arcs
@@ -47,8 +53,14 @@ def fitted_prior(loop: np.ndarray, spot_width: float = 0.0) -> Prior:
     cutoff = max(min(lengths.min(), spacing - scatter), 0.45 * spacing)
     mean_excess = max(spacing - cutoff, (lengths.max() - cutoff) / 4, width)
     bending = max(np.mean(turns**2), np.max(turns**2) / 8, 0.08)
-    width = min(width, cutoff / 3.5)
-    return Prior(Model(math.sqrt(bending / spacing), 1 / mean_excess, width), float(cutoff))
+    angle = Model.source_angle
+    if loop.theta is not None:  # how far the edges stray from the tangents of the loop
+        slants = (
+            np.angle(np.exp(2j * (loop.theta - np.angle(chords) + np.roll(turns, hop) / 2))) / 2
+        )
+        angle = max(angle, 1.4 * np.sqrt(np.mean(slants**2)), np.abs(slants).max() / 2)
+    model = Model(math.sqrt(bending / spacing), 1 / mean_excess, min(width, cutoff / 3.5), angle)
+    return Prior(model, float(cutoff))
 
 
 def stroke_prior(spacing: float) -> Prior:

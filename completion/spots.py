@@ -79,7 +79,8 @@ def _identical(xy: np.ndarray) -> np.ndarray:
 
 def _isolated(xy: np.ndarray) -> np.ndarray:
     """Join groups that are tiny beside the gap round them. The larger, the tinier it must be."""
-    distances, others = KDTree(xy).query(xy, min(_CLUMP + 1, len(xy)))
+    largest = min(_CLUMP, int((2 * len(xy)) ** 0.5))  # a few large groups are shapes far apart
+    distances, others = KDTree(xy).query(xy, largest + 1)
     size = np.arange(2, distances.shape[1])
     apart = distances[:, 2:] > distances[:, 1:-1] * np.maximum(7, size**1.7)
     members = np.where(apart, size, 1).max(axis=1)
@@ -88,7 +89,7 @@ def _isolated(xy: np.ndarray) -> np.ndarray:
 
 
 def _close(xy: np.ndarray) -> np.ndarray:
-    """Join compact groups far smaller than the usual spacing. A chain is a small shape, and stays."""
+    """Join compact groups far below the usual spacing. A chain is a small shape, and stays."""
     distances, others = KDTree(xy).query(xy, min(9, len(xy)))
     radius = 0.15 * np.quantile(distances[:, 1], 0.75)
     i, j = np.nonzero(distances < radius)

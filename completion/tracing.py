@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from rototrans.completion.paths import Graph, loop_evidence, search
 from rototrans.completion.spots import Spots
@@ -35,8 +35,7 @@ def trace(spots: Spots) -> list[Loop]:
 
     def rank(loop: Loop) -> float:
         """Evidence for each spot: the total would join neighbouring shapes into one."""
-        surplus = loop.evidence - bar
-        return -round(surplus / len(loop.spots) if surplus > 0 else surplus, 6)
+        return -round((loop.evidence - bar) / len(loop.spots), 6)
 
     found: list[Loop] = []
     while True:
@@ -50,7 +49,17 @@ def trace(spots: Spots) -> list[Loop]:
                 found.append(loop)
                 free[loop.spots] = False
         if len(found) == before or found[0].evidence <= bar:
-            return sorted(found, key=rank)
+            return sorted(found, key=rank) or _hull(graph)
+
+
+def _hull(graph: Graph) -> list[Loop]:
+    """The loop of last resort, for a few spots that only very sharp turns can close."""
+    try:
+        hull = ConvexHull(graph.xy - graph.xy[0])
+    except QhullError:
+        return []
+    flat = hull.volume < 1e-3 * hull.area**2  # in the plane, these are area and perimeter
+    return [] if flat else _distinct(graph, np.append(hull.vertices, -1).astype(np.int64))
 
 
 def _doubles_back(xy: np.ndarray) -> bool:
