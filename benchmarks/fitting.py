@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from timing import race, verdict
@@ -37,20 +38,15 @@ def recovery(name, scene, count, limit, seed):
 
 def edges(args):
     for clutter in (0, 2):
-
-        def scene(sigma, length, rng, clutter=clutter):
-            return rt.simulate_edges(sigma, length, clutter=clutter, rng=rng)
-
+        scene = partial(rt.simulate_edges, clutter=clutter)
         recovery(f"40 edge lists, clutter {clutter}", scene, 40, 5, args.seed + clutter)
 
 
 def images(args):
-    for style in ("step", "line"):
-
-        def scene(sigma, length, rng, style=style):
-            return rt.simulate_image(sigma, length, clutter=0.5, style=style, rng=rng)
-
-        recovery(f"20 images, {style}", scene, 20, 15, args.seed)
+    styles = {"steps": {}, "lines": {"style": "line"}, "steps that fade over 8 px": {"fade": 8}}
+    for name, style in styles.items():
+        scene = partial(rt.simulate_image, clutter=0.5, **style)
+        recovery(f"20 images of {name}", scene, 20, 15, args.seed)
 
 
 def coverage(args):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -73,9 +74,9 @@ def check_histogram(histogram: Histogram) -> tuple[Grid, np.ndarray]:
             f"a fit needs an rt.Histogram, as rt.cooccurrence and rt.load return; "
             f"got {type(histogram).__name__}"
         )
-    if histogram.density.size > MAX_FIT_POINTS:
+    if (size := math.prod(histogram.grid.shape)) > MAX_FIT_POINTS:
         raise LimitError(
-            f"the histogram has {histogram.density.size:,} bins, over a fit's limit of "
+            f"the histogram has {size:,} bins, over a fit's limit of "
             f"{MAX_FIT_POINTS:,}; use a smaller radius or fewer angles"
         )
     return histogram.grid, histogram.density.values

@@ -73,13 +73,14 @@ class PairField:
         )
 
     def __call__(self, model: PairModel) -> np.ndarray:
-        spread = model.source_angle**2 - self._bin**2 / 6  # a box of width h has a² = h²/6
-        top = min(self._highest, math.ceil(7 / math.sqrt(max(spread, 1e-6))))
+        box = min(self._bin, model.source_angle * math.sqrt(6))  # a box of width h has a² = h²/6
+        spread = max(model.source_angle**2 - box**2 / 6, 1e-12)
+        top = min(self._highest, math.ceil(7 / math.sqrt(spread)))
         count = np.searchsorted(self._k, 7 / model.source_width) + 1
         k = self._k[:count]
         diagonal, ratio = _inverse(model, k, top)
         orders = np.arange(-top, top + 1)[:, None]
-        blur = np.exp(-(orders**2) * spread / 4) * np.sinc(orders * self._bin / (2 * np.pi))
+        blur = np.exp(-(orders**2) * spread / 4) * np.sinc(orders * box / (2 * np.pi))
         diagonal *= 1 + model.reversed_share * (-1.0) ** orders
         diagonal *= blur * np.exp(-((k * model.source_width) ** 2) / 4)
 

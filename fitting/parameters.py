@@ -38,7 +38,7 @@ def parameter_space(
     if least:
         coarser = ((2 * math.pi / grid.angles) ** 2 - (2 * math.pi / ANGLES) ** 2) / 6
         widest = math.sqrt(BOUNDS["source_angle"][1] ** 2 + coarser)
-        limits["source_angle"] = least["source_angle"], widest
+        limits["source_angle"] = max(least["source_angle"], 0.3 * 2 * math.pi / grid.angles), widest
         limits["source_width"] = least["source_width"], BOUNDS["source_width"][1] * grid.step
     limits |= {name: _interval(name, ends) for name, ends in bounds.items()}
     for name, value in least.items():

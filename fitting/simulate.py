@@ -57,6 +57,7 @@ def simulate_image(
     clutter: float = 0.0,
     noise: float = 0.02,
     style: str = STYLES[0],
+    fade: float = 4.0,
     rng: Seed = None,
 ) -> np.ndarray:
     """A grey image of random walks of contrast about 1, around the level 0.
@@ -68,8 +69,10 @@ def simulate_image(
         noise: Standard deviation of each pixel's noise.
         style: "step" makes each walk a step in brightness that fades to both sides, bright on its
             right. "line" draws it as a thin bright line, which has an edge on each side.
+        fade: The distance over which a step fades, in px. A wide one tilts the edges near it.
     """
     require_choice("style", style, STYLES)
+    require_positive("fade", fade)
     require_positive("noise", noise, or_zero=True)
     rng = np.random.default_rng(rng)
     (x, y, theta), step = _walks(sigma, mean_length, shape, density, clutter, rng)
@@ -77,9 +80,9 @@ def simulate_image(
     square = kx**2 + ky**2
     if style == "line":
         spectrum = 2 * step * _splat(x, y, np.ones(len(x)), shape)
-    else:  # the image whose gradient is the walks' normals, screened beyond 8 px
+    else:  # the image whose gradient is the walks' normals, screened beyond `fade`
         normal = _splat(x, y, np.sin(theta), shape), _splat(x, y, -np.cos(theta), shape)
-        spectrum = -1j * step * (kx * normal[0] + ky * normal[1]) / (square + 8.0**-2)
+        spectrum = -1j * step * (kx * normal[0] + ky * normal[1]) / (square + fade**-2)
     x, y, _ = _scatter(rng.poisson(clutter * density * math.prod(shape) / 10), shape, rng)
     spectrum += 8 * np.exp(-square / 2) * _splat(x, y, rng.choice([-1.0, 1.0], len(x)), shape)
     image = fft.irfft2(spectrum * np.exp(-square / 8), shape)  # optics: a blur of 0.5 px

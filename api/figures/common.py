@@ -1,5 +1,6 @@
 """What the figures share: colours, labels, and the fields that a result has to show."""
 
+import io
 from fractions import Fraction
 from typing import Any
 
@@ -14,13 +15,23 @@ from rototrans.model.grid import DIMS
 
 COLOURS = ("#1f63b0", "#d1362c")  # the paper's: histogram blue, model red
 X, Y, THETA, SIGMA = "x (px)", "y (px)", "θ (rad)", "σ (rad/√px)"
+_DPI = 100
 
 Gridded = Any
 """A `Fit` or its mixture, a `Histogram`, a `Solution`, or a DataArray over x, y and theta."""
 
 
-def new_figure(width: float, height: float) -> Figure:
-    return Figure(figsize=(width, height), layout="constrained")
+class NotebookFigure(Figure):
+    """A figure that a notebook shows although pyplot was never imported."""
+
+    def _repr_png_(self) -> bytes:
+        png = io.BytesIO()
+        self.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
+        return png.getvalue()
+
+
+def new_figure(width: float, height: float) -> NotebookFigure:
+    return NotebookFigure(figsize=(width, height), layout="constrained")
 
 
 def fields(result: Gridded) -> dict[str, xr.DataArray]:

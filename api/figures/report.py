@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import io
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
@@ -13,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 import numpy as np
 from matplotlib.colors import to_rgb
-from matplotlib.figure import Figure
 
 from rototrans import figures
 from rototrans.figures.common import COLOURS
@@ -28,8 +26,6 @@ from rototrans.model.progress import Progress, silent
 if TYPE_CHECKING:
     from rototrans.histogram.result import Histogram
     from rototrans.solvers.solution import Solution
-
-_DPI = 100
 
 
 def write_report(
@@ -54,7 +50,7 @@ def write_report(
     names += ["cocircular_pattern", "slice_mass", "error_curve"]
     names += ["sensitivity"] * bool(fit.sensitivity)
     names += ["mixture_distribution"] * (fit.mixture is not None)
-    jobs: dict[str, Callable[[], Figure]] = {n: partial(getattr(figures, n), fit) for n in names}
+    jobs: dict[str, Callable[[], Any]] = {n: partial(getattr(figures, n), fit) for n in names}
     jobs["fan_of_curves"] = figures.fan_of_curves
     if solution is not None:
         mesh = figures.mesh_cut(solution)
@@ -64,7 +60,7 @@ def write_report(
     with together(comm):
         for index, name in list(enumerate(jobs))[comm.rank :: comm.size]:
             progress("figures", index, len(jobs))
-            mine[name] = _picture(jobs[name]())
+            mine[name] = base64.b64encode(jobs[name]()._repr_png_()).decode()
     pictures = {name: picture for part in comm.allgather(mine) for name, picture in part.items()}
 
     def write() -> None:
@@ -73,12 +69,6 @@ def write_report(
 
     on_root(comm, write)
     progress("figures", len(jobs), len(jobs))
-
-
-def _picture(figure: Figure) -> str:
-    png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=_DPI, pil_kwargs={"compress_level": 3})
-    return base64.b64encode(png.getvalue()).decode()
 
 
 def _page(

@@ -1,0 +1,110 @@
+"""The figures, and the report in a real browser."""
+
+import itertools
+import json
+import os
+import re
+import shutil
+from dataclasses import replace
+from html import unescape
+
+import numpy as np
+import pytest
+
+import rototrans as rt
+from rototrans.figures.mesh import cut
+from rototrans.figures.surfaces import surface_meshes
+
+OF_FIELDS = ["side_by_side", "slice_mass", "isocontours", "isosurfaces"]
+OF_FIELDS += ["association_field", "cocircular_pattern"]
+OF_FITS = ["residuals", "error_curve", "sensitivity", "mixture_distribution"]
+NAME = '<img src=x onerror="document.title=1"> $\\frac$ {{ 7*7 }} </script>.png'
+
+PROBE = """<script>
+window.onerror = (message) => (document.title = message);
+window.onload = async () => {
+  const canvas = document.querySelector("#viewer canvas");
+  const look = async () => {
+    await new Promise((done) => setTimeout(done, 50));
+    const data = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
+    const count = (sign) => data.filter((v, i) => i % 4 == 0 && sign * (v - data[i + 2]) > 40).length;
+    return { red: count(1), blue: count(-1) };
+  };
+  const seen = { first: await look() };
+  for (const [type, clientX] of [["pointerdown", 0], ["pointermove", 90], ["pointerup", 90]])
+    canvas.dispatchEvent(new PointerEvent(type, { clientX, bubbles: true }));
+  seen.dragged = await look();
+  document.querySelector("#toggles input").click();
+  seen.toggled = await look();
+  seen.widths = [...document.images].map((image) => image.naturalWidth);
+  seen.requests = performance.getEntriesByType("resource").length;
+  seen.name = document.querySelector("#sources td").textContent;
+  seen.title = document.title;
+  document.body.textContent = JSON.stringify(seen);
+};
+</script>"""
+
+
+@pytest.mark.parametrize("name", OF_FIELDS + OF_FITS)
+def test_a_fits_figures_carry_units(result, name):
+    figure = getattr(rt.figures, name)(result)
+    labels = {axes.get_xlabel() for axes in figure.axes} - {""}
+    assert labels and labels <= {"x (px)", "y (px)", "θ (rad)", "σ (rad/√px)"}
+    assert any(axes.has_data() for axes in figure.axes)
+
+
+@pytest.mark.parametrize("name", OF_FIELDS)
+def test_histograms_and_solutions_are_drawn_too(histogram, name):
+    solution = rt.solve(rt.Model(0.2, 0.05), method="spectral", grid=rt.Grid.centred(8, 4))
+    for shown in (histogram, solution, solution.forward):
+        assert any(axes.has_data() for axes in getattr(rt.figures, name)(shown).axes)
+    with pytest.raises(rt.InputError, match="needs a fit"):
+        getattr(rt.figures, name)(np.ones((3, 3, 3)))
+
+
+def test_slice_masses_are_the_histograms(result, histogram):
+    theta, mass = rt.figures.slice_mass(result).axes[0].lines[0].get_data()
+    np.testing.assert_allclose(mass, np.nansum(histogram.density, axis=(0, 1)))
+    assert theta[mass.argmax()] == 0
+
+
+def test_the_isosurface_lies_at_two_percent():
+    grid = rt.Grid.centred(20, 128)
+    x, y, theta = np.meshgrid(*grid.axes, indexing="ij")
+    field = grid.field(np.exp(-((x / 8) ** 2) - (y / 6) ** 2 - (theta / 0.5) ** 2), "blob")
+    vertices, _ = surface_meshes(field)["field"]
+    np.testing.assert_allclose(np.exp(-np.sum((vertices / [8, 6, 0.5]) ** 2, 1)), 0.02, rtol=0.06)
+
+
+@pytest.mark.parametrize("height", [0.2, 0.5, 0.9])
+def test_the_cut_through_a_cubes_tetrahedra_tiles_a_square(height):
+    paths = [
+        np.cumsum([np.zeros(3), *order], axis=0) for order in itertools.permutations(np.eye(3))
+    ]
+    x, y = cut(np.array(paths), 2, height)[0].T
+    assert np.abs(
+        np.sum(x * np.roll(y, 1, 0) - y * np.roll(x, 1, 0), 0)
+    ).sum() / 2 == pytest.approx(1)
+
+
+def test_the_report_works_offline_in_a_browser(result, histogram, tmp_path, shell):
+    if not (browser := shutil.which("chromium")) and not os.getenv("CI"):
+        pytest.skip("chromium is not on PATH")
+    named = replace(histogram, sources=(histogram.sources[0]._replace(name=NAME),))
+    page = tmp_path / "report.html"
+    rt.write_report(result, page, histogram=named)
+    text = page.read_text(encoding="utf-8")
+    assert not re.search(r"""(src|href)=["'](?!data:)""", text)
+    page.write_text(text.replace("</head>", PROBE + "</head>"), encoding="utf-8")
+    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
+    flags += " --disable-background-networking --disable-component-update"
+    flags += " --virtual-time-budget=5000" + " --no-sandbox" * (os.geteuid() == 0)
+    done = shell(browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri())
+    seen = json.loads(unescape(re.search(r"<body>(.*)</body>", done.stdout, re.S)[1]))
+    assert seen["title"].startswith("rototrans: σ = ")
+    assert seen["name"] == NAME
+    assert len(seen["widths"]) == 11 and min(seen["widths"]) > 500
+    assert seen["requests"] == 0
+    assert min(seen["first"].values()) > 500
+    assert seen["dragged"] != seen["first"]
+    assert seen["toggled"]["blue"] == 0 and seen["toggled"]["red"] > seen["dragged"]["red"]

@@ -1,0 +1,80 @@
+"""What a fit reports, and its file."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import rototrans as rt
+from rototrans.fitting.association import (
+    cocircularity,
+    field_lines,
+    integral_curves,
+    most_probable_orientation,
+)
+
+
+def test_the_numbers_follow_from_the_fields(result, histogram):
+    bins = result.mask.values
+    data, residual = histogram.density.values[bins], result.residual.values[bins]
+    assert result.relative_error == pytest.approx(np.linalg.norm(residual) / np.linalg.norm(data))
+    assert result.rms_over_max == pytest.approx(np.sqrt(np.mean(residual**2)) / data.max())
+    assert result.persistence_length == pytest.approx(2 / result.sigma**2)
+    assert result.error_curve.idxmin() == result.sigma
+    assert result.error_curve.min() == pytest.approx(result.relative_error)
+    assert result.relative_error < result.background_error / 5
+    assert result.sigma_interval[0] < 0.15 < result.sigma_interval[1]
+    assert result.samples.sizes["sample"] == 200
+
+
+def test_text_json_and_notebook_view_agree(result):
+    assert f"σ = {result.sigma:.3f} rad/√px, 95% interval" in str(result)
+    assert f"σ = {result.sigma:.3f} rad/√px" in result._repr_html_()
+    data = json.loads(result.to_json())
+    assert data["sigma_interval"] == list(result.sigma_interval)
+    assert data["parameters"]["decay"] == result.model.decay
+    assert sum(data["mixture"]["share"]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    "options", [None, {"fixed": {"sigma": 0.1}, "free": [], "sensitivity": False}]
+)
+def test_a_fit_round_trips_and_opens_in_xarray(result, histogram, tmp_path, options):
+    saved = result if options is None else rt.fit(histogram, **options)
+    saved.save(tmp_path / "fit.nc")
+    loaded = rt.load(tmp_path / "fit.nc")
+    assert loaded.to_json() == saved.to_json()
+    xr.testing.assert_identical(loaded.to_dataset(), saved.to_dataset())
+    plain = xr.load_dataset(tmp_path / "fit.nc")
+    assert plain.attrs["sigma"] == saved.sigma
+    assert plain["residual"].dims == ("x", "y", "theta")
+
+
+def test_a_fit_from_the_first_release_opens():
+    stored = rt.load(Path(__file__).parents[1] / "stored" / "fit.nc")
+    assert stored.status == "estimate"
+    STORED
+
+
+def peaked(angle_of):
+    grid = rt.Grid.centred(20)
+    x, y, theta = np.meshgrid(*grid.axes, indexing="ij")
+    return grid.field(np.exp(4 * np.cos(theta - angle_of(x, y))), "density")
+
+
+def test_cocircularity_is_1_for_circles_and_0_for_parallels():
+    assert cocircularity(peaked(lambda x, y: 2 * np.arctan2(y, x))) == pytest.approx(1, abs=1e-4)
+    assert abs(cocircularity(peaked(lambda x, y: 0 * x))) < 0.15
+    assert abs(cocircularity(peaked(lambda x, y: -2 * np.arctan2(y, x)))) < 0.15
+
+
+def test_the_lines_of_a_cocircular_field_are_the_circles_of_equation_19():
+    orientation = most_probable_orientation(peaked(lambda x, y: 2 * np.arctan2(y, x)))
+    for x, y in (line[np.hypot(*line.T) > 5].T for line in field_lines(orientation)):
+        curvature = 2 * y / (x**2 + y**2)
+        assert len(x) > 2 and np.ptp(curvature) < 0.004
+    k, t = 0.1, np.linspace(-9, 9, 7)
+    circle = np.column_stack([np.sin(k * t) / k, (1 - np.cos(k * t)) / k, k * t])
+    np.testing.assert_allclose(integral_curves([k], t)[0], circle, atol=1e-12)
