@@ -1,4 +1,5 @@
 from . import figures as figures
+from .analysis import Analysis as Analysis
 from .analysis import analyze as analyze
 from .completion.closed import closed_contours as closed_contours
 from .completion.fields import completion_field as completion_field
@@ -6,12 +7,19 @@ from .completion.results import ClosedContours as ClosedContours
 from .completion.results import CompletionField as CompletionField
 from .figures.report import write_report as write_report
 from .fitting.estimate import fit as fit
+from .fitting.problem import FitProblem as FitProblem
 from .fitting.result import Fit as Fit
+from .fitting.simulate import simulate_edges as simulate_edges
+from .fitting.simulate import simulate_image as simulate_image
 from .histogram.collect import cooccurrence as cooccurrence
 from .histogram.detect import detect_edges as detect_edges
 from .histogram.edges import Edges as Edges
 from .histogram.images import read_image as read_image
+from .histogram.imported import read_histogram as read_histogram
+from .histogram.imported import read_histogram as read_histogram
 from .histogram.result import Histogram as Histogram
+from .histogram.sample import sample_images as sample_images
+from .histogram.sample import sample_images as sample_images
 from .loading import load as load
 from .model.errors import InputError as InputError
 from .model.errors import LimitError as LimitError
