@@ -1,11 +1,13 @@
 """The matrix and the load vectors of the forms, on one periodic space."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 
 import dolfinx
 import dolfinx.fem.petsc
 import numpy as np
 from petsc4py import PETSc
+from scipy.sparse import csc_array, csr_array
 
 from rototrans.fem.compiled import compiled
 from rototrans.fem.forms import SCALARS
@@ -37,16 +39,24 @@ class Assembler:
 
     def matrix(self, diffusion: float) -> PETSc.Mat:
         """The operator at D = `diffusion`, in which it is affine. The caller destroys it."""
-        form = self._bind(self._forms.operator, [self.space, self.space], {}, diffusion)
-        matrix = dolfinx.fem.petsc.assemble_matrix(form)
-        matrix.assemble()
+        cells = self._forms.cell_matrices(self.space, self._constant(diffusion))
+        matrix = _summed(self.space, cells)
+        if not self._scalars["neumann"]:
+            with together(self.mesh.comm):
+                inflow = self._forms.inflow
+            form = dolfinx.fem.create_form(inflow, [self.space] * 2, self.mesh, {}, {}, {})
+            walls = dolfinx.fem.petsc.assemble_matrix(form)
+            walls.assemble()
+            matrix.axpy(1, walls, matrix.Structure.SUBSET_NONZERO_PATTERN)
+            walls.destroy()
         return matrix
 
     def loads(self, densities: list[Density]) -> np.ndarray:
         """This rank's part of the load vector of each source."""
         rule = self._forms.source.ufl_element()
         source = dolfinx.fem.Function(dolfinx.fem.functionspace(self.mesh, rule))
-        form = self._bind(self._forms.load, [self.space], {self._forms.source: source}, 0.0)
+        bound = {self._forms.source: source}, {self._forms.constant: self._constant(0.0)}
+        form = dolfinx.fem.create_form(self._forms.load, [self.space], self.mesh, {}, *bound)
         corners = self.mesh.geometry.x[self.mesh.geometry.dofmaps[0]]
         points = corners[:, :1] + rule.custom_quadrature()[0] @ (corners[:, 1:] - corners[:, :1])
         loads = []
@@ -59,10 +69,29 @@ class Assembler:
             loads.append(vector.array[: self.space.dofmap.index_map.size_local])
         return np.array(loads)
 
-    def _bind(
-        self, form: dolfinx.fem.forms.CompiledForm, spaces: list, functions: dict, diffusion: float
-    ) -> dolfinx.fem.Form:
+    def _constant(self, diffusion: float) -> dolfinx.fem.Constant:
         scalars = self._scalars | {"diffusion": diffusion}
-        constant = dolfinx.fem.Constant(self.mesh, np.array([scalars[name] for name in SCALARS]))
-        constants = {self._forms.constant: constant}
-        return dolfinx.fem.create_form(form, spaces, self.mesh, {}, functions, constants)
+        return dolfinx.fem.Constant(self.mesh, np.array([scalars[name] for name in SCALARS]))
+
+
+def _summed(space: dolfinx.fem.FunctionSpace, cells: np.ndarray) -> PETSc.Mat:
+    """The sum of the cells' matrices, as a sparse product: quicker than inserting each."""
+    dofs, index = space.dofmap.list, space.dofmap.index_map
+    numbers = np.concatenate([np.arange(*index.local_range), index.ghosts]).astype(PETSc.IntType)
+    size, rows = len(numbers), np.arange(dofs.size + 1, dtype=np.int32)
+    columns = np.repeat(dofs, dofs.shape[1], axis=0).ravel()
+    stacked = csr_array((cells.ravel(), columns, rows * dofs.shape[1]), (dofs.size, size))
+    gather = csc_array((np.ones(dofs.size), dofs.ravel(), rows), (size, dofs.size)).tocsr()
+    local = (gather @ stacked).tocsc().tocsr()  # the round trip sorts the rows
+    with ExitStack() as cleanup:
+        mapping = PETSc.LGMap().create(numbers, comm=space.mesh.comm)
+        layout = (index.size_local, index.size_global)
+        parts = PETSc.Mat().createIS((layout, layout), 1, mapping, mapping, space.mesh.comm)
+        part = PETSc.Mat().createAIJWithArrays(
+            size, (local.indptr, local.indices, local.data), comm=PETSc.COMM_SELF
+        )
+        for thing in (mapping, part, parts):
+            cleanup.callback(thing.destroy)
+        parts.setISLocalMat(part)
+        parts.assemble()
+        return parts.convert("aij", PETSc.Mat())

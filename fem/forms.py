@@ -25,13 +25,13 @@ class Coefficients:
         value = dict(zip(SCALARS, self.constant, strict=True))
         x, y, theta = ufl.SpatialCoordinate(mesh)
         self.drift = ufl.as_vector([ufl.cos(theta), ufl.sin(theta), 0])
-        self.decay, self.neumann = value["decay"], value["neumann"]
+        self.decay = value["decay"]
 
         width = value["margin"]
         depth_x = positive_part(ufl.max_value(value["x_low"] - x, x - value["x_high"])) / width
         depth_y = positive_part(ufl.max_value(value["y_low"] - y, y - value["y_high"])) / width
         clear_x, clear_y = (positive_part(1 - depth**2) for depth in (depth_x, depth_y))
-        ramp = self.neumann * (1 - clear_x * clear_y)
+        ramp = value["neumann"] * (1 - clear_x * clear_y)
         viscosity = WALL_VISCOSITY * ramp * width / MARGIN
         turning = WALL_DIFFUSION * ramp * MARGIN / width
         self.diffusion = ufl.diag(
@@ -59,15 +59,17 @@ def cell_metric(mesh: ufl.Mesh) -> ufl.core.expr.Expr:
     return sum(ufl.outer(gradient, gradient) for gradient in gradients)
 
 
-def operator(p: ufl.Argument, v: ufl.Argument, c: Coefficients, degree: int) -> ufl.Form:
-    """The bilinear form."""
-    dx, ds = (measure(degree=2 * degree) for measure in (ufl.dx, ufl.ds))
+def interior(p: ufl.Argument, c: Coefficients) -> tuple[ufl.core.expr.Expr, ufl.core.expr.Expr]:
+    """(s, F) of the bilinear form ∫ s v + F·∇v dx."""
     transport = c.decay * p + ufl.dot(c.drift, ufl.grad(p))
     flux = c.diffusion * ufl.grad(p)
-    galerkin = transport * v + ufl.dot(flux, ufl.grad(v))
-    upwinding = c.tau * (transport - ufl.div(flux)) * ufl.dot(c.drift, ufl.grad(v))
-    inflow = positive_part(-ufl.dot(c.drift, ufl.FacetNormal(v.ufl_function_space().ufl_domain())))
-    return (galerkin + upwinding) * dx + (1 - c.neumann) * inflow * p * v * ds
+    return transport, flux + c.tau * (transport - ufl.div(flux)) * c.drift
+
+
+def inflow(p: ufl.Argument, v: ufl.Argument, c: Coefficients, degree: int) -> ufl.Form:
+    """What open walls add to the bilinear form."""
+    normal = ufl.FacetNormal(v.ufl_function_space().ufl_domain())
+    return positive_part(-ufl.dot(c.drift, normal)) * p * v * ufl.ds(degree=2 * degree)
 
 
 def load(f: ufl.core.expr.Expr, v: ufl.Argument, c: Coefficients) -> ufl.Form:

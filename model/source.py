@@ -4,7 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rototrans.model.errors import InputError, LimitError
+from rototrans.model.files import PathLike
 from rototrans.model.group import wrap_angle
+from rototrans.model.tables import read_points
 
 MAX_POINTS = 100_000
 ORIGIN = ((0.0, 0.0, 0.0),)
@@ -29,3 +31,12 @@ def oriented_points(rows: ArrayLike, name: str = "source") -> np.ndarray:
         raise InputError(f"{name}: weights must be 0 or more, and not all 0")
     points[:, 2] = wrap_angle(points[:, 2])
     return points
+
+
+def read_sources(path: PathLike, degrees: bool = False) -> np.ndarray:
+    """`oriented_points` from a text table."""
+    table = read_points(path, degrees)
+    if "theta" not in table:
+        raise InputError(f"{path}: oriented points need a column theta beside x and y")
+    columns = [table[name] for name in ("x", "y", "theta", "weight") if name in table]
+    return oriented_points(np.column_stack(columns), str(path))

@@ -9,11 +9,14 @@ from petsc4py import PETSc
 from rototrans.model.errors import InputError, SolverError
 
 _PREFIX = "rototrans_"
-_OPTIONS = {"ksp_type": "preonly", "pc_type": "lu", "pc_factor_mat_solver_type": "mumps"}
-_MUMPS_OPTIONS = {
-    "mat_mumps_icntl_7": 4,
+_OPTIONS = {
+    "ksp_type": "preonly",
+    "pc_type": "lu",
+    "pc_factor_mat_solver_type": "mumps",
+    "mat_mumps_icntl_8": 0,  # no scaling: it takes a tenth of the time and gains no digit
     "mat_mumps_icntl_14": 40,  # % of spare workspace, for pivoting
 }
+_SMALL = 18_000  # unknowns. Below, AMF's ordering is quickest all told; above, PORD's.
 _MUMPS_CAUSES = {
     -8: "MUMPS ran out of workspace; raise mat_mumps_icntl_14",
     -9: "MUMPS ran out of workspace; raise mat_mumps_icntl_14",
@@ -80,7 +83,8 @@ class Factorisation:
         options = {name.lstrip("-"): value for name, value in options.items()}
         database = PETSc.Options(_PREFIX)
         # What the user has put in PETSc's database under our prefix comes before our defaults.
-        defaults = {k: v for k, v in (_OPTIONS | _MUMPS_OPTIONS).items() if not database.hasName(k)}
+        ours = _OPTIONS | {"mat_mumps_icntl_7": 2 if self.matrix.size[0] < _SMALL else 4}
+        defaults = {name: value for name, value in ours.items() if not database.hasName(name)}
         with ExitStack() as undo:
             for name, value in (defaults | options).items():
                 database[name] = value

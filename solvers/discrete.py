@@ -28,10 +28,12 @@ class Discrete:
         self._assembler = Assembler(self.space, problem.model, problem.box, problem.boundary)
         self._diffusion, self._cleanup, self._slope = problem.model.diffusion, cleanup, None
         densities = [source.density for source in problem.sources]
-        *self.loads, uniform = self._assembler.loads([*densities, lambda at: np.ones(len(at))])
+        if floating := floats_freely(problem.model, problem.boundary):
+            densities.append(lambda at: np.ones(len(at)))
+        self.loads = list(self._assembler.loads(densities))
         matrix = self._assembler.matrix(self._diffusion)
         cleanup.callback(matrix.destroy)
-        sink = uniform if floats_freely(problem.model, problem.boundary) else None
+        sink = self.loads.pop() if floating else None
         self.factors = Factorisation(matrix, cleanup, problem.options, sink, self._pin())
 
     def reduce(self, source: int, shifts: np.ndarray, tol: float) -> tuple[np.ndarray, np.ndarray]:
