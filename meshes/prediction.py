@@ -16,19 +16,16 @@ from rototrans.meshes.sizes import SizeField
 from rototrans.model.group import compose, wrap_angle
 from rototrans.model.parameters import Model
 
-P = dict(
-    c=6.8,
-    c2=7.5,
-    ct=5.0,
-    margin=1.5,
-    bx=1.0,
-    bt=1.0,
-    tail=1.0,
-    ladder=1.6,
-    turn=4.0,
-    lock=7,
-    wide=1.3,
-)
+# The constants of the error model, fitted against exact solutions so that a first mesh ends near
+# 0.7 tol. They decide the time only: the error estimate decides when to stop.
+_SIZE_FACTOR = {3: 5.5, 2: 4.8, 1: 7.0}  # for tetrahedra, triangles and layers
+_THICKEST_LAYER = 1.7  # rad, at tol 0.01
+_LONGEST_TURN = 4.0  # rad, along the edge of a tetrahedron
+_LADDER = 1.6  # between one time and the next
+_SCATTER = 1.3  # of the seeds, in standard deviations
+_TAIL = 1.2  # how quickly cells grow down a Gaussian's flank
+_MARGIN_COARSENING = 1.5  # how much they grow across the margin
+_LAYERED = 5.0  # D × reach, from which the mesh is made of layers
 _X_STRETCHES = np.geomspace(0.25, 1, 7)
 _THETA_STRETCHES = np.geomspace(0.25, 16, 25)  # times source width / source angle
 
@@ -62,7 +59,7 @@ class Beam:
         first = min(first, 0.3 / model.decay) if model.decay else first
         last = reach + reach**2 * model.diffusion / 2  # by flight, or by diffusion
         last = min(last, 12 / model.decay) if model.decay else last
-        steps = int(np.log1p(last / first) / np.log(P["ladder"])) + 2
+        steps = int(np.log1p(last / first) / np.log(_LADDER)) + 2
         self.times = np.geomspace(first, first + last, steps + 1) - first
         t, dt = (self.times[1:] + self.times[:-1]) / 2, np.diff(self.times)
         mean, covariance = moments(model, t)
@@ -96,9 +93,7 @@ class Beam:
         extent = self.volume * np.prod(stretch) if len(axes) == 3 else self.area
         errors = self.volume * self.height**2 * sharpness**k
         sizes = (extent / errors) ** (1 / (2 * k + len(axes)))
-        sizes *= P["c" if len(axes) == 3 else "c2"] * (
-            tol**2 / np.sum(errors * sizes ** (2 * k))
-        ) ** (0.5 / k)
+        sizes *= _SIZE_FACTOR[len(axes)] * (tol**2 / np.sum(errors * sizes ** (2 * k))) ** (0.5 / k)
         return sizes, extent / sizes ** len(axes)
 
     def layer(self, offsets: np.ndarray, tol: float) -> np.ndarray:
@@ -107,10 +102,12 @@ class Beam:
         errors = self.volume * self.height**2 * sharpness**k
         extent = np.minimum(self.turned, np.pi / 2)
         sizes = (extent / errors) ** (1 / (2 * k + 1))
-        sizes *= P["ct"] * (tol**2 / np.sum(errors * sizes ** (2 * k))) ** (0.5 / k)
+        sizes *= _SIZE_FACTOR[1] * (tol**2 / np.sum(errors * sizes ** (2 * k))) ** (0.5 / k)
         beyond = np.maximum(np.abs(offsets)[..., None] - extent, 0)
         # However even the density, its flux cos θ ∂p/∂x must be followed round the circle.
-        return np.minimum(np.min(sizes + beyond, axis=-1), 1.3 * (tol / 0.01) ** (0.8 / k))
+        return np.minimum(
+            np.min(sizes + beyond, axis=-1), _THICKEST_LAYER * (tol / 0.01) ** (0.8 / k)
+        )
 
     def seeds(self, stretch: np.ndarray, tol: float) -> tuple[np.ndarray, np.ndarray]:
         """Points drawn from the Gaussians, about one for each cell, and the size at each."""
@@ -118,14 +115,12 @@ class Beam:
         rung = np.repeat(np.arange(len(sizes)), (40 + 6 * cells).astype(int))
         rng = np.random.default_rng(0)
         mean, covariance = moments(self.model, rng.uniform(self.times[rung], self.times[rung + 1]))
-        draws = rng.normal(size=(len(rung), 3)) * P["wide"]
+        draws = rng.normal(size=(len(rung), 3)) * _SCATTER
         draws[np.unique(rung, return_index=True)[1]] = 0
         points = (np.linalg.cholesky(covariance) @ draws[..., None])[..., 0]
         points[:, 0] += mean
         draws[:, 2] *= covariance[:, 2, 2] < 2  # past that, the density is even round the circle
-        fading = np.exp(
-            P["tail"] * np.maximum(np.sum(draws**2, axis=1) - 2, 0) / (2 * self.degree + 3)
-        )
+        fading = np.exp(_TAIL * np.maximum(np.sum(draws**2, axis=1) - 2, 0) / (2 * self.degree + 3))
         return points, sizes[rung] * fading
 
 
@@ -146,7 +141,7 @@ def predict(
     beams = [Beam(model, reach, degree) for model in models]
     width, angle = models[0].source_width, min(models[0].source_angle, 1)
     largest, levels = float(np.min(box.walls[1] - box.walls[0])) / 4, None
-    if max(beam.model.diffusion * beam.reach for beam in beams) > P["lock"]:
+    if max(beam.model.diffusion * beam.reach for beam in beams) > _LAYERED:
         # The solution barely varies with theta, and D magnifies any variation that a mesh forces
         # on it. Only layers above one plane mesh force none.
         stretch = np.array([1.0, 1.0, 0.0])
@@ -156,8 +151,7 @@ def predict(
         stretch = min(
             map(np.array, options), key=lambda s: sum(b.sizes(s, tol)[1].sum() for b in beams)
         )
-        stretch = stretch * [P["bx"], 1, P["bt"]]
-        largest = min(largest, P["turn"] * stretch[2])
+        largest = min(largest, _LONGEST_TURN * stretch[2])
 
     # Sources within a width of a stronger one need nothing more.
     points = points[np.argsort(-points[:, 3], kind="stable")]
@@ -169,7 +163,7 @@ def predict(
     )
     seeds = compose(points[:, None, :3], seeds).reshape(-1, 3)
     weights = (points[:, 3] / points[:, 3].max()) ** (-2 / (2 * degree + 3))
-    sizes = np.outer(weights, sizes).ravel() * (1 + P["margin"] * box.depth(seeds))
+    sizes = np.outer(weights, sizes).ravel() * (1 + _MARGIN_COARSENING * box.depth(seeds))
     inside = box.depth(seeds) < 1
     return SizeField(seeds[inside], sizes[inside], stretch, largest, levels).thinned()
 

@@ -8,7 +8,9 @@ from scipy.optimize import brentq
 from rototrans.meshes.sizes import SizeField
 from rototrans.meshes.tetrahedra import Tetrahedra
 
-R = dict(least=0.4, cal=1.2, rate=0.85)
+_LEAST_RATIO = 0.4  # of a new size to an old one; further than that the indicators do not reach
+_EDGE_PER_SIZE = 1.2  # Gmsh's tetrahedra come out this much larger than asked
+_RATE = 0.85  # of the asymptotic order, on meshes as coarse as ours
 
 
 def refine(
@@ -33,7 +35,9 @@ def refine(
         cells = 3 * (len(levels) - 1) * np.sum(ratios**-2)
     marked = ratios < 1
     centres = corners[marked].mean(axis=1)
-    wanted = ratios[marked] * np.minimum(sizes.at(centres, mesh.half), edges[marked] / R["cal"])
+    wanted = ratios[marked] * np.minimum(
+        sizes.at(centres, mesh.half), edges[marked] / _EDGE_PER_SIZE
+    )
     # Seeds between the centre and each corner, so that the whole cell feels its new size.
     seeds = (corners[marked] + centres[:, None]).reshape(-1, 3) / 2
     seeds = np.vstack([sizes.seeds, seeds])
@@ -46,10 +50,10 @@ def _ratios(shares: np.ndarray, dimension: int, degree: int, gain: float) -> np.
 
     A piece of size h holds a share ∝ h^(2k + dimension), and the region it covers one ∝ h^2k.
     """
-    shares, order = np.maximum(shares / shares.sum(), 1e-300), 2 * degree * R["rate"]
+    shares, order = np.maximum(shares / shares.sum(), 1e-300), 2 * degree * _RATE
 
     def ratios(log_level: float) -> np.ndarray:
         return np.exp(np.minimum(log_level - np.log(shares), 0) / (order + dimension))
 
     level = brentq(lambda level: shares @ ratios(level) ** order - gain**2, -600, 0, xtol=0.01)
-    return np.maximum(ratios(level), R["least"])
+    return np.maximum(ratios(level), _LEAST_RATIO)

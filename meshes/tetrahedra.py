@@ -14,7 +14,7 @@ from scipy.spatial import KDTree
 
 from rototrans.model.group import wrap_angle
 
-MAX_CELLS = 5_000_000
+MAX_CELLS = 1_000_000
 MIRROR = np.array([1.0, -1.0, -1.0])
 CLOSE = 1e-6  # points that are nearer than this, in px and rad, are one point
 

@@ -80,7 +80,9 @@ def adapt(
     """The first attempt that meets `tol` for all of `sigmas`. Collective."""
     afford = partial(budget.afford, purpose=f"tol = {tol:g}")
     goal = min(tol, _LOOSEST)
-    models = [replace(problem.model, sigma=sigma) for sigma in np.unique(sigmas[[0, -1]])]
+    width, angle = problem.sources[0].width, problem.sources[0].angle
+    shaped = replace(problem.model, source_width=width, source_angle=angle)
+    models = [replace(shaped, sigma=sigma) for sigma in np.unique(sigmas[[0, -1]])]
     points = np.vstack([source.points for source in problem.sources])
     box, half = problem.box, problem.half
     sizes = on_root(comm, lambda: predict(models, points, box, half, DEGREE, goal, afford))
