@@ -6,7 +6,6 @@ from typing import Any
 
 import numba
 import numpy as np
-import psutil
 
 from rototrans.histogram.edges import Edges, checked_shape
 from rototrans.histogram.job import Job
@@ -19,6 +18,7 @@ from rototrans.histogram.tally import Tally
 from rototrans.model.errors import InputError, require_count
 from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
+from rototrans.model.memory import available_memory
 from rototrans.model.parallel import Comm, communicator, launched, on_root
 from rototrans.model.progress import Progress, silent
 
@@ -80,7 +80,7 @@ def _default_threads(job: Job, comm: Comm) -> int:
         return 1
     need = _BYTES_PER_PIXEL * largest(job.items) + _BYTES_PER_CELL * job.settings.cells
     cores = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    return max(1, min(cores, psutil.virtual_memory().available // need))
+    return max(1, min(cores, int(available_memory() // need)))
 
 
 def _warn(histogram: Histogram, job: Job) -> None:

@@ -87,13 +87,13 @@ class Edges:
         cls, path: PathLike, shape: tuple[int, int] | None = None, degrees: bool = False
     ) -> Edges:
         """Read a table of x, y and theta. With no `shape`, the image is the box round the edges."""
-        table = read_points(path, degrees)
+        table = read_points(path, degrees, or_empty=True)
         if "theta" not in table:
             raise InputError(f"{path}: an edge list needs a column theta beside x and y")
         x, y = table["x"], table["y"]
         if shape is None:
-            x, y = x - x.min(), y - y.min()
-            shape = (int(y.max()) + 1, int(x.max()) + 1)
+            x, y = x - x.min(initial=np.inf), y - y.min(initial=np.inf)
+            shape = (int(y.max(initial=0)) + 1, int(x.max(initial=0)) + 1)
         try:
             return cls(x, y, table["theta"], shape)
         except InputError as error:

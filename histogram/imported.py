@@ -3,13 +3,15 @@
 import math
 import os
 import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rototrans.histogram.result import Histogram
-from rototrans.model.errors import InputError, LimitError, require_count
+from rototrans.model.errors import InputError, LimitError, require_positive
 from rototrans.model.grid import DIMS, MAX_GRID_POINTS, Grid
 from rototrans.model.group import wrap_angle
 
@@ -20,19 +22,23 @@ def read_histogram(
     source: Any,
     *,
     axes: str | None = None,
-    zero_index: int | None = None,
+    zero_index: float | None = None,
+    half_turn: bool = False,
     step: float | None = None,
     variable: str | None = None,
 ) -> Histogram:
     """A histogram from any file that holds one, an array, or a labelled xarray.DataArray.
 
     Its values are taken as they are, with the reference edge at the centre, pointing along +x.
-    Coordinates called x, y and theta are used where the file has them; nothing is guessed.
+    Coordinates called x, y and theta are used where the file has them; nothing is guessed. If no
+    bin is centred on parallel edges, the angles are shifted by trigonometric interpolation.
 
     Args:
         axes: The order of the array's axes, such as "y,x,theta". A minus marks one that runs
             backward: "-y" if rows go down.
-        zero_index: The index, from 0, of the slice at which the two edges are parallel.
+        zero_index: The index, from 0, of the slice at which the two edges are parallel; 15.5 if
+            that is the border between slices 15 and 16.
+        half_turn: With `zero_index`: the angles cover π and not 2π, as without polarity.
         step: The spacing of x and y, in px, if it is not 1.
         variable: Which array of the file to use.
     """
@@ -47,7 +53,7 @@ def read_histogram(
             arrays["values"] = np.ma.filled(source, np.nan) if np.ma.isMA(source) else source
             if sorted(dims := getattr(source, "dims", ())) == sorted(DIMS):
                 axes = axes or ",".join(dims)
-        return _arranged(_chosen(arrays, variable), arrays, axes, zero_index, step)
+        return _arranged(_chosen(arrays, variable), arrays, axes, zero_index, half_turn, step)
     except InputError as error:
         raise type(error)(f"{source if is_file else 'the histogram'}: {error}") from None
 
@@ -64,7 +70,11 @@ def _read(path: Path) -> dict[str, Any]:
             return {path.stem: loaded}
         with loaded:
             _require_size(sum(member.file_size for member in loaded.zip.infolist()) // 8)
-            return dict(loaded)
+            arrays = {}
+            for name in loaded:
+                with suppress(ValueError):  # pickled, as a dict of settings is
+                    arrays[name] = loaded[name]
+            return arrays
     except InputError:
         raise
     except Exception as error:  # each reader reports damage through types of its own
@@ -77,11 +87,26 @@ def _read_matlab(path: Path) -> dict[str, Any]:
 
     if not h5py.is_hdf5(path):
         _require_size(sum(math.prod(shape) for _, shape, _ in whosmat(path)))
-        return {k: v for k, v in loadmat(path).items() if not k.startswith("__")}
+        return dict(_leaves(loadmat(path, simplify_cells=True)))
     with h5py.File(path) as file:  # version 7.3 stores the axes in reverse
-        found = {k: v for k, v in file.items() if isinstance(v, h5py.Dataset)}
+        found = dict(_leaves(file))
         _require_size(sum(dataset.size for dataset in found.values()))
         return {name: np.transpose(dataset[()]) for name, dataset in found.items()}
+
+
+def _leaves(struct: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """MATLAB's arrays, with those in a struct named as there: "result.H"."""
+    for name, value in struct.items():
+        if name.startswith(("__", "#")):
+            continue
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{name}.")
+        elif hasattr(value, "shape"):
+            yield prefix + name, value
+
+
+def _dim(name: str) -> str:
+    return name.rpartition(".")[2].lower()
 
 
 def _require_size(values: int) -> None:
@@ -90,7 +115,7 @@ def _require_size(values: int) -> None:
 
 
 def _chosen(arrays: dict[str, Any], variable: str | None) -> np.ndarray:
-    solid = [name for name in arrays if np.ndim(arrays[name]) == 3 and name.lower() not in DIMS]
+    solid = [name for name in arrays if np.ndim(arrays[name]) == 3 and _dim(name) not in DIMS]
     if variable is None and len(solid) > 1:
         raise InputError(f"it holds several 3-D arrays; state variable, one of {', '.join(solid)}")
     if not solid or (variable or solid[0]) not in solid:
@@ -110,22 +135,18 @@ def _arranged(
     values: np.ndarray,
     arrays: dict[str, Any],
     axes: str | None,
-    zero_index: int | None,
+    zero_index: float | None,
+    half_turn: bool,
     step: float | None,
 ) -> Histogram:
     """Put the axes in the grid's order, directions and origin."""
-    coords = {
-        name.lower(): np.ravel(array).astype(float)
-        for name, array in arrays.items()
-        if name.lower() in DIMS
-        and np.squeeze(array).ndim == 1
-        and np.asarray(array).dtype.kind in "iuf"
-    }
+    coords = dict(_coordinates(arrays))
     unknown = []
     if axes is None:
         unknown.append('axes, the order of its axes, such as "x,y,theta" or "y,x,theta"')
     if zero_index is None and "theta" not in coords:
         unknown.append("zero_index, the index from 0 of the slice of parallel edges")
+        unknown += ["half_turn if its angles cover only π"] * (not half_turn)
     if unknown or axes is None:
         peak = tuple(map(int, np.unravel_index(np.nanargmax(values), values.shape)))
         raise InputError(
@@ -137,13 +158,18 @@ def _arranged(
     if sorted(names := [name.lstrip("-") for name in signed]) != sorted(DIMS):
         raise InputError(f'axes must name x, y and theta once each, as "y,x,theta"; got {axes!r}')
     values = values.transpose([names.index(dim) for dim in DIMS])
+    if values.shape[2] % 2 and np.allclose(values[..., 0], values[..., -1], 1e-9, 0, True):
+        values = values[..., :-1]  # both ends of the turn were stored
+        if len(coords.get("theta", ())) == values.shape[2] + 1:
+            coords["theta"] = coords["theta"][:-1]
+    spacing = 1 if step is None else require_positive("step", step)
     nodes = {}
     for dim, count in zip(DIMS, values.shape, strict=True):
         sign = -1 if f"-{dim}" in signed else 1
         if dim == "theta" and zero_index is not None:
-            if require_count("zero_index", zero_index, 0) >= count:
+            if require_positive("zero_index", zero_index, or_zero=True) >= count:
                 raise InputError(f"zero_index must be below the {count} angles; got {zero_index}")
-            nodes[dim] = sign * (np.arange(count) - zero_index) * 2 * np.pi / count
+            nodes[dim] = sign * (np.arange(count) - zero_index) * (2 - half_turn) * np.pi / count
         elif dim in coords:
             nodes[dim] = sign * _centres(dim, coords[dim], count)
         elif count % 2 == 0:
@@ -152,8 +178,18 @@ def _arranged(
                 "axes, or store coordinates x and y beside it"
             )
         else:
-            nodes[dim] = sign * (np.arange(count) - count // 2) * (1 if step is None else step)
+            nodes[dim] = sign * (np.arange(count) - count // 2) * spacing
     return _on_grid(values, nodes["x"], nodes["y"], nodes["theta"])
+
+
+def _coordinates(arrays: dict[str, Any]) -> Iterator[tuple[str, np.ndarray]]:
+    """The arrays x, y and theta that vary along one axis: lists, or the output of meshgrid."""
+    for name, array in arrays.items():
+        if _dim(name) in DIMS and (array := np.asarray(array)).dtype.kind in "iuf" and array.size:
+            varying = [np.ptp(array, axis).any() for axis in range(array.ndim)]
+            if sum(varying) == 1:
+                line = tuple(slice(None) if varies else 0 for varies in varying)
+                yield _dim(name), array[line].astype(float)
 
 
 def _centres(dim: str, coordinate: np.ndarray, count: int) -> np.ndarray:
@@ -171,14 +207,22 @@ def _centres(dim: str, coordinate: np.ndarray, count: int) -> np.ndarray:
 def _on_grid(values: np.ndarray, x: np.ndarray, y: np.ndarray, theta: np.ndarray) -> Histogram:
     if min(values.shape) < 2:
         raise InputError(f"it needs two entries or more along each axis; got {values.shape}")
-    half_step = np.pi / len(theta)
-    theta = wrap_angle(theta - half_step / 2) + half_step / 2  # -π is π, even if rounded
+    if np.isclose(abs(theta[1] - theta[0]) * len(theta), np.pi, rtol=0.02):  # no polarity
+        values, theta = np.dstack([values, values]), np.r_[theta, theta + np.pi]
+    width = 2 * np.pi / len(theta)
+    offset = theta[0] / width - round(theta[0] / width)  # in bins
+    theta = wrap_angle(theta - (offset + 0.25) * width) + 0.25 * width  # -π is π, even if rounded
     order = [np.argsort(axis) for axis in (x, y, theta)]
     grid = Grid((x.min(), x.max()), (y.min(), y.max()), np.ptp(x) / (len(x) - 1), len(theta))
     for dim, ours, theirs, at in zip(DIMS, grid.axes, (x, y, theta), order, strict=True):
         if len(ours) != len(theirs) or np.abs(ours - theirs[at]).max() > 0.02 * (ours[1] - ours[0]):
-            need = (
-                "cover a full turn, with a bin centred on 0" if dim == "theta" else "share a step"
-            )
+            need = "cover a full turn or half of one" if dim == "theta" else "share a step"
             raise InputError(f"its values of {dim} must be evenly spaced, and {need}")
-    return Histogram(grid, values[np.ix_(*order)][None], 1, np.ones((1, *grid.shape[:2])))
+    values = values[np.ix_(*order)]
+    if abs(offset) > 0.02:
+        spectrum = np.fft.rfft(values)
+        spectrum *= np.exp(-1j * offset * width * np.arange(spectrum.shape[2]))
+        values = np.fft.irfft(spectrum, len(theta)).clip(0)
+        if np.isnan(values).all():
+            raise InputError("no bin is centred on parallel edges, and its gaps forbid a shift")
+    return Histogram(grid, values[None], 1, np.ones((1, *grid.shape[:2])))

@@ -105,7 +105,9 @@ class Job:
             except (InputError, MemoryError) as error:
                 status = "too small" if isinstance(error, TooSmallError) else "failed"
                 cause = str(error).removeprefix(f"{item}: " if isinstance(item, str) else "")
-                self._tally.outcomes[index] = Outcome(0, status, printable(cause))
+                self._tally.outcomes[index] = Outcome(
+                    0, status, printable(cause or "out of memory")
+                )
                 continue
             sites = edges.sites(self.settings.angles)
             del edges

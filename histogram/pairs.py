@@ -24,9 +24,12 @@ def strip_bits(radius: int) -> int:
 
 
 def empty_table(radius: int, angles: int) -> np.ndarray:
-    """Counters [lower edge's angle, dy, dx and spare columns, upper edge's angle]."""
+    """Counters [lower edge's angle, dy, upper edge's angle, dx and spare columns].
+
+    Neighbouring edges mostly share their angle, so with dx last they share a cache line too.
+    """
     spare = (1 << strip_bits(radius)) - 1
-    return np.zeros((angles, radius + 1, 2 * (radius + spare) + 1, angles), np.uint32)
+    return np.zeros((angles, radius + 1, angles, 2 * (radius + spare) + 1), np.uint32)
 
 
 def chunks(sites: Sites, radius: int) -> list[Chunk]:
@@ -46,7 +49,7 @@ def build_strips(
     An edge's pairs belong in the counters keys[start:stop] - origin of the flattened table, modulo
     2³². The edges are returned by angle, so that the counters in use stay in the cache.
     """
-    angles, rows, columns, _ = table.shape
+    angles, rows, _, columns = table.shape
     radius, last = rows - 1, 0
     for i in range(len(x)):
         last = max(last, x[i] >> bits)
@@ -65,15 +68,15 @@ def build_strips(
         while closed < count and y[closed] + radius < y[i]:
             spans[slot[closed], 1] = filled[x[closed] >> bits]
             closed += 1
-        pixel = (y[i] * columns + x[i]) * angles
+        pixel = y[i] * angles * columns + x[i]
         for strip in range(max(0, x[i] - radius) >> bits, min(last, (x[i] + radius) >> bits) + 1):
-            keys[np.uint64(filled[np.uint64(strip)])] = pixel + angle[i]
+            keys[np.uint64(filled[np.uint64(strip)])] = pixel + angle[i] * columns
             filled[np.uint64(strip)] += 1
         if i < count:
             slot[i] = place[angle[i]]
             place[angle[i]] += 1
             spans[slot[i], 0] = filled[x[i] >> bits]
-            spans[slot[i], 2] = pixel - (angle[i] * rows * columns + columns // 2) * angles
+            spans[slot[i], 2] = pixel - angle[i] * rows * angles * columns - columns // 2
     for i in range(closed, count):
         spans[slot[i], 1] = filled[x[i] >> bits]
     return keys, spans
@@ -107,22 +110,22 @@ def count_spans(keys: np.ndarray, spans: np.ndarray, table: np.ndarray) -> int:
 @kernel()
 def drain(table: np.ndarray, total: np.ndarray) -> None:
     """Add `table` to `total`, which has no spare columns, and clear it."""
-    angles, rows, columns, _ = table.shape
-    spare = (columns - total.shape[2]) // 2
-    source, target = table.reshape(angles * rows, -1), total.reshape(angles * rows, -1)
+    columns, side = table.shape[3], total.shape[3]
+    spare = np.uint64((columns - side) // 2)
+    source, target = table.reshape(-1, columns), total.reshape(-1, side)
     for row in range(len(source)):
-        inner, out = source[row, spare * angles :], target[row]
-        for i in range(len(out)):
-            out[i] += inner[i]
-        source[row] = 0
+        for i in range(np.uint64(side)):
+            target[row, i] += source[row, spare + i]
+        for i in range(np.uint64(columns)):
+            source[row, i] = 0
 
 
 def both_orders(total: np.ndarray) -> np.ndarray:
     """Ordered pairs [dx, dy, reference's angle, partner's angle], angles as on the grid."""
-    angles, rows, columns, _ = total.shape
+    angles, rows, _, columns = total.shape
     counts = np.zeros((columns, columns, angles, angles), np.int64)
     for dy in range(rows):
-        row = np.roll(total[:, dy], (angles - 1) // 2, axis=(0, 2)).swapaxes(0, 1)
+        row = np.roll(total[:, dy], (angles - 1) // 2, axis=(0, 1)).transpose(2, 0, 1)
         counts[:, rows - 1 + dy] += row
         counts[::-1, rows - 1 - dy] += row.swapaxes(1, 2)
     return counts

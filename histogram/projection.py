@@ -38,7 +38,7 @@ def project_pairs(
     table: np.ndarray, nodes: np.ndarray, weights: np.ndarray, observed: np.ndarray
 ) -> None:
     """Add both orders of the table's pairs to observed[node, difference of angles from 0]."""
-    angles, rows, columns, _ = table.shape
+    angles, rows, _, columns = table.shape
     radius, half = rows - 1, angles // 2
     spare = columns // 2 - radius
     n = np.uint64(angles)  # unsigned indices need no test for a negative one
@@ -51,7 +51,7 @@ def project_pairs(
             any_pair = np.uint32(0)
             for a in range(n):
                 for b in range(n):
-                    count = table[a, dy, np.uint64(column + spare), b]
+                    count = table[a, dy, b, np.uint64(column + spare)]
                     block[a, b] = block[a, b + n] = block[a + n, b] = count
                     any_pair |= count
             if not any_pair:

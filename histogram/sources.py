@@ -2,7 +2,7 @@
 
 import glob
 import os
-import re
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -15,10 +15,11 @@ from rototrans.histogram.images import IMAGE_SUFFIXES, pixel_count
 from rototrans.histogram.pixels import is_image
 from rototrans.model.errors import InputError
 from rototrans.model.parallel import Comm, on_root
-from rototrans.model.tables import TABLE_SUFFIXES, names_columns
+from rototrans.model.tables import TABLE_SUFFIXES, names_columns, starts_with_numbers
 
 OVERLAY_SUFFIX = ".edges.png"  # our own drawings of detected edges are never inputs
 _THUMBNAILS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")  # folders that systems keep for themselves
+_UNSUPPORTED = (".heic", ".heif", ".jxl", ".exr", ".hdr", ".dng", ".cr2", ".cr3", ".nef", ".arw")
 
 
 def gather(items: Any, comm: Comm) -> list[Any]:
@@ -91,12 +92,30 @@ def _walk(folder: Path, visited: set[Path]) -> Iterator[str]:
 
 def _chosen(files: list[str]) -> list[str]:
     """Images and edge lists. Beside images, a table is one only if its header says so."""
+    if others := [file for file in files if file.lower().endswith(_UNSUPPORTED)]:
+        warnings.warn(
+            f"passed over {len(others)} images in formats that are not read, such as "
+            f"{printable(others[0])}; convert them to TIFF or PNG to count them",
+            stacklevel=2,
+        )
     images = {
         file
         for file in files
         if file.lower().endswith(IMAGE_SUFFIXES) and not file.endswith(OVERLAY_SUFFIX)
     }
-    return [f for f in files if f in images or (is_table(f) and _is_edge_list(f, bool(images)))]
+    tables = [file for file in files if is_table(file)]
+    lists = {file for file in tables if _is_edge_list(file, bool(images))}
+    if lists and not images and (others := [f for f in tables if f not in lists and _is_csv(f)]):
+        warnings.warn(
+            f"passed over {len(others)} tables with no columns x and y, such as "
+            f"{printable(others[0])}",
+            stacklevel=2,
+        )
+    return [file for file in files if file in images or file in lists]
+
+
+def _is_csv(file: str) -> bool:
+    return file.lower().endswith((".csv", ".tsv"))
 
 
 def _is_edge_list(file: str, beside_images: bool) -> bool:
@@ -105,9 +124,11 @@ def _is_edge_list(file: str, beside_images: bool) -> bool:
             head = text.read(20_000)
     except OSError:
         head = ""
-    if beside_images or not file.lower().endswith((".csv", ".tsv")):
+    if beside_images:
         return names_columns(head, "x", "y", "theta")
-    return names_columns(head, "x", "y") or not re.search("[A-Za-z]{3}", head.partition("\n")[0])
+    if _is_csv(file) and (not head or "\0" in head or names_columns(head, "x", "y")):
+        return True  # the reader will say what it lacks
+    return names_columns(head, "x", "y", "theta") or starts_with_numbers(head)
 
 
 def largest(items: list[Any]) -> int:

@@ -48,7 +48,7 @@ class Tally:
     def empty(cls, settings: Settings, groups: int) -> Tally:
         radius, side, angles = settings.radius, 2 * settings.radius + 1, settings.angles
         return cls(
-            np.zeros((angles, radius + 1, side, angles), np.int64),
+            np.zeros((angles, radius + 1, angles, side), np.int64),
             np.zeros((groups, side * side, angles), np.int64),
             np.zeros((groups, 2, side, side), np.int64),
         )

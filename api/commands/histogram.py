@@ -113,8 +113,11 @@ def command(
         str | None, typer.Option(help="Import a 3-D array with these axes, such as y,x,theta.")
     ] = None,
     zero_index: Annotated[
-        int | None, typer.Option(help="Import: the index, from 0, of the slice of parallel edges.")
+        float | None, typer.Option(help="Import: the index, from 0, at which edges are parallel.")
     ] = None,
+    half_turn: Annotated[
+        bool, typer.Option("--half-turn", help="Import: the angles cover π, not 2π.")
+    ] = False,
     step: Annotated[float | None, typer.Option(help="Import: spacing of x and y, in px.")] = None,
     variable: Annotated[str | None, typer.Option(help="Import: which array of the file.")] = None,
     *,
@@ -134,7 +137,7 @@ def command(
     layout: dict[str, Any] = {"axes": axes, "zero_index": zero_index, "step": step}
     suffixes = {path.suffix.lower() for path in paths if not path.is_dir()}
     if suffixes & {".nc", ".npz", ".mat"} or any(v is not None for v in layout.values()):
-        read = functools.partial(read_histogram, variable=variable, **layout)
+        read = functools.partial(read_histogram, variable=variable, half_turn=half_turn, **layout)
         histogram = on_root(comm, lambda: _total(paths, read))
     else:
         if show_edges is not None:

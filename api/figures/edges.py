@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib import colormaps
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 
+from rototrans.figures.common import THETA, NotebookFigure, X, Y, angle_ticks
 from rototrans.histogram.detect import as_picture, detect_edges
 from rototrans.histogram.edges import Edges
 from rototrans.model.errors import InputError
@@ -23,7 +23,9 @@ _DRAWN = 2000  # px: a larger image is thinned to about this size
 _HIDDEN = (0.15, 0.2, 0.35)
 
 
-def edge_overlay(image: Any, edges: Edges | None = None, title: str = "", **options: Any) -> Figure:
+def edge_overlay(
+    image: Any, edges: Edges | None = None, title: str = "", **options: Any
+) -> NotebookFigure:
     """The image, a path or an array, with each edge coloured by its direction.
 
     Without `edges`, they are found by `detect_edges` with `options`. Where the image is
@@ -36,7 +38,7 @@ def edge_overlay(image: Any, edges: Edges | None = None, title: str = "", **opti
         raise InputError(f"the edges' shape is {edges.shape}, but the image's is {height, width}")
     longest = max(height, width)
     size = (max(10 * width / longest, 3) + 1.8, max(10 * height / longest, 3) + 1)
-    figure = Figure(figsize=size, dpi=np.clip(longest / 9, 100, 220), layout="compressed")
+    figure = NotebookFigure(figsize=size, dpi=np.clip(longest / 9, 100, 220), layout="compressed")
     axes = figure.subplots()
     hue = ScalarMappable(Normalize(-np.pi, np.pi), colormaps["hsv"])
     stride = -(-longest // _DRAWN)
@@ -48,11 +50,11 @@ def edge_overlay(image: Any, edges: Edges | None = None, title: str = "", **opti
         columns = np.clip(np.rint(edges.x).astype(int), 0, width - 1) // stride
         canvas[rows, columns] = hue.to_rgba(wrap_angle(edges.theta))[:, :3]
     axes.imshow(canvas, origin="lower", extent=(-0.5, width - 0.5, -0.5, height - 0.5))
-    axes.set(xlabel="x (px)", ylabel="y (px)")
+    axes.set(xlabel=X, ylabel=Y)
     share = f"{len(edges):,} edges, {len(edges) / (height * width):.1%} of the pixels"
     axes.set_title(f"{title}: {share}" if title else share, parse_math=False)
-    bar = figure.colorbar(hue, ax=axes, label="direction θ (rad)", aspect=30)
-    bar.set_ticks(np.linspace(-np.pi, np.pi, 5).tolist(), labels=["−π", "−π/2", "0", "π/2", "π"])
+    bar = figure.colorbar(hue, ax=axes, label=f"direction {THETA}", aspect=30)
+    angle_ticks(bar.long_axis)
     return figure
 
 

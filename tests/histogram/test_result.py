@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from scipy.io import savemat
 
 import rototrans as rt
-from rototrans.histogram.imported import read_histogram
+from rototrans import read_histogram
 
 SMALL = {"radius": 4, "angles": 8}
 IMAGES = list(np.random.default_rng(0).random((150, 20, 24)))
@@ -92,6 +92,40 @@ def test_coordinates_are_used(tmp_path):
         assert histogram.grid == rt.Grid.centred(6, 8, step=2)
 
 
+def wave(theta, order):
+    """A field that a few angles determine, and that differs from its mirror images."""
+    x, y, theta = np.meshgrid(np.arange(-3, 4), np.arange(-3, 4), theta, indexing="ij")
+    return 30 + x + 2 * y + (5 + x) * np.cos(order * theta - 0.4)
+
+
+@pytest.mark.parametrize(
+    ("theta", "order", "stated"),
+    [
+        (np.arange(-3.5, 4) * np.pi / 4, 1, {"zero_index": 3.5}),
+        (np.arange(0.5, 8) * np.pi / 4, 3, {"zero_index": 7.5}),
+        (np.arange(-4, 5) * np.pi / 4, 1, {"zero_index": 4}),
+        (np.arange(4) * np.pi / 4, 2, {"zero_index": 0, "half_turn": True}),
+        (np.arange(-1.5, 2) * np.pi / 4, 2, {"zero_index": 1.5, "half_turn": True}),
+    ],
+    ids=["zero on a border", "from 0 to 2π", "both ends", "half a turn", "half, on a border"],
+)
+def test_other_angle_bins_are_brought_to_the_grid(tmp_path, theta, order, stated):
+    values, expected = wave(theta, order), wave(FIELD.theta, order)
+    np.savez(tmp_path / "h.npz", H=values, theta=np.degrees(theta), settings={"images": 3})
+    for source, options in ((values, stated), (tmp_path / "h.npz", {})):
+        histogram = read_histogram(source, axes="x,y,theta", **options)
+        np.testing.assert_allclose(histogram.density, expected / expected.sum())
+
+
+def test_a_matlab_struct_with_meshgrids_is_imported(tmp_path):
+    x, y, theta = np.meshgrid(2 * FIELD.x, 2 * FIELD.y, FIELD.theta)
+    struct = {"H": FIELD.values.swapaxes(0, 1), "X": x, "Y": y, "Theta": theta, "name": "mine"}
+    savemat(tmp_path / "h.mat", {"result": struct})
+    histogram = read_histogram(tmp_path / "h.mat", axes="y,x,theta")
+    np.testing.assert_allclose(histogram.density, FIELD)
+    assert histogram.grid.step == 2
+
+
 def test_an_imported_histogram_keeps_its_gaps(tmp_path):
     read_histogram(FIELD.where(FIELD.theta != 0)).save(tmp_path / "h.nc")
     histogram = read_histogram(tmp_path / "h.nc")
@@ -112,7 +146,7 @@ def test_an_imported_histogram_keeps_its_gaps(tmp_path):
         ({"H": FIELD}, {"axes": "theta,x,y", "zero_index": 0}, "y axis has 8 entries"),
         ({"H": FIELD}, {"axes": "x,y", "zero_index": 0}, "once each"),
         ({"H": FIELD}, {"axes": "x,y,theta", "zero_index": 8}, "below the 8"),
-        ({"H": FIELD, "theta": np.arange(8) * np.pi / 8}, {"axes": "x,y,theta"}, "full turn"),
+        ({"H": FIELD, "theta": np.arange(8) * np.pi / 6}, {"axes": "x,y,theta"}, "full turn"),
     ],
 )
 def test_an_ambiguous_file_says_what_to_state(tmp_path, arrays, options, message):

@@ -48,13 +48,24 @@ def test_folders_are_searched_past_stray_files(folder):
 
 
 def test_tables_of_edges_equal_their_lists(tmp_path):
-    rows = np.random.default_rng(0).uniform(0, (30, 20, 2 * np.pi), (2, 200, 3))
+    rows = np.random.default_rng(0).uniform(0, (30, 20, 2 * np.pi), (3, 200, 3))
     np.savetxt(tmp_path / "a.csv", rows[0], delimiter=",")
     np.savetxt(tmp_path / "b.txt", rows[1] * [1, 1, 180 / np.pi], header="x y theta_deg")
-    (tmp_path / "about.csv").write_text("file,date\na,today\n")
+    np.savetxt(tmp_path / "c.dat", rows[2])
+    (tmp_path / "d.csv").write_text("x,y,theta\n")  # a blank image
+    (tmp_path / "README.txt").write_text("2 lists, made in 2020\n")
     expected = rt.cooccurrence([rt.Edges(*one.T, (20, 30)) for one in rows], **SMALL)
     assert_identical(rt.cooccurrence(tmp_path, shape=(20, 30), **SMALL), expected)
     assert rt.Edges.read(tmp_path / "a.csv").shape == (20, 30)
+    (tmp_path / "e.csv").write_text("col,row,angle\n1,2,3\n")
+    with pytest.warns(UserWarning, match=r"passed over 1 tables .*e\.csv"):
+        assert rt.cooccurrence(tmp_path, **SMALL).n_images == 4
+
+
+def test_images_in_other_formats_are_not_passed_over_in_silence(folder):
+    (folder / "IMG_1.HEIC").write_bytes(b"ftypheic")
+    with pytest.warns(UserWarning, match="IMG_1.HEIC; convert"):
+        assert rt.cooccurrence(folder, **SMALL).n_images == 9
 
 
 def test_a_bad_file_costs_only_itself(folder):

@@ -63,6 +63,7 @@ def test_degrees_become_radians(tmp_path, text, degrees):
         ("row,column\n1,2\n", "names the columns x and y"),
         ("x,y\n1,5,2,5\n", "line 2 has 4 cells"),
         ("x;y\n1,234;5\n", "thousands"),
+        ("x;y\n12;5\n1.234;5\n", "line 3: .*may mark thousands"),
         ("x;y\n1,5;2.5\n", "line 2"),
         ("x,y,x\n1,2,3\n", "two columns for x"),
         ("x,y,theta\n1,2,170\n", "looks like degrees"),
@@ -73,6 +74,11 @@ def test_degrees_become_radians(tmp_path, text, degrees):
 def test_doubtful_tables_are_refused_with_the_cause(tmp_path, text, message):
     with pytest.raises(rt.InputError, match=f"points.csv: .*{message}"):
         read(tmp_path, text)
+
+
+def test_points_between_semicolons_are_decimal_where_that_is_clear(tmp_path):
+    assert read(tmp_path, "x;y\n1.234;5.678\n")["x"] == [1.234]
+    assert read(tmp_path, "x;y\n1.234;5\n0.5;6\n")["x"].tolist() == [1.234, 0.5]
 
 
 def test_the_size_limit(tmp_path, monkeypatch):
