@@ -16,9 +16,7 @@ from .histogram.detect import detect_edges as detect_edges
 from .histogram.edges import Edges as Edges
 from .histogram.images import read_image as read_image
 from .histogram.imported import read_histogram as read_histogram
-from .histogram.imported import read_histogram as read_histogram
 from .histogram.result import Histogram as Histogram
-from .histogram.sample import sample_images as sample_images
 from .histogram.sample import sample_images as sample_images
 from .loading import load as load
 from .model.errors import InputError as InputError
