@@ -7,7 +7,7 @@ import math
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,8 +15,8 @@ import numpy as np
 
 import rototrans as rt
 from rototrans.fitting.estimate import check_bootstrap
-from rototrans.fitting.options import BOOTSTRAP, RESULT_FILES
-from rototrans.fitting.problem import FitProblem
+from rototrans.fitting.options import BOOTSTRAP, ESTIMATE, RESULT_FILES
+from rototrans.fitting.problem import DryRun
 from rototrans.fitting.result import Fit, Variation
 from rototrans.histogram.result import Histogram
 from rototrans.histogram.sample import sample_images
@@ -31,6 +31,7 @@ from rototrans.solvers.stationary import finite_elements
 
 _KEPT_FACTORS = (2.0, 0.5, 0.2)  # on the share of pixels that a quantile keeps
 _THRESHOLD_FACTORS = (0.5, 2.0)
+_SWEPT_FACTOR = 1.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,6 +72,8 @@ def analyze(
 ) -> Analysis:
     """Count co-occurrences, fit the model, and solve it by finite elements. Collective.
 
+    With `sensitivity`, sigma is then fitted again with the finite elements' own fields.
+
     Args:
         items: As for `cooccurrence`. By default the built-in sample photographs.
         output: A folder for histogram.nc, fit.nc, fit.json, model.nc and report.html, each written
@@ -96,9 +99,9 @@ def analyze(
 
     with stage("checks"):  # hours of counting must not end in a refusal
         paths = None if output is None else on_root(comm, lambda: _paths(Path(output), overwrite))
-        finite_elements("stationary")
+        finite_elements("stationary", comm)
         check_bootstrap(bootstrap)
-        FitProblem(_flat(counting), **options, **shared)
+        DryRun(_flat(counting), **options, **shared)
     with stage("histogram"):
         checkpoint = paths and {"checkpoint": paths["histogram"].with_suffix(".nc.checkpoint")}
         histogram = rt.cooccurrence(items, **(checkpoint or {}) | counting, **shared)
@@ -117,15 +120,24 @@ def analyze(
         with stage("thresholds"):
             rows = _thresholds(items, histogram, fit, counting | shared, options | shared)
             fit = replace(fit, sensitivity=(*fit.sensitivity, *rows))
-    if paths:
-        with stage("fit"):
+
+    def save_fit() -> None:
+        if paths:
             fit.save(paths["fit"], comm)
             on_root(comm, lambda: fit.save_json(paths["json"]))
+
+    with stage("fit"):
+        save_fit()
     try:
         with stage("solve"):
             solution = rt.solve(fit.model, grid=histogram.grid, **solving, **shared)
             if paths:
                 solution.save(paths["model"], comm)
+        if sensitivity and fit.status == ESTIMATE and fit.settings["method"] != "fem":
+            with stage("sweep"):
+                row = _by_elements(histogram, fit, options | shared)
+                fit = replace(fit, sensitivity=(*fit.sensitivity, row))
+                save_fit()
     except RototransError as error:
         kept = f"; the histogram and the fit are in {output}" if paths else ""
         raise type(error)(f"solving at the fitted model: {error}{kept}") from None
@@ -158,6 +170,18 @@ def _flat(counting: dict[str, Any]) -> Histogram:
     x, y, _ = grid.axes
     seen = np.hypot(x[:, None], y) <= settings.radius
     return Histogram(grid, np.ones((1, *grid.shape)), 1, 1.0 * seen[None], settings=settings)
+
+
+def _by_elements(histogram: Histogram, fit: Fit, options: dict[str, Any]) -> Variation:
+    """Sigma again, from a finite-element sweep round the estimate at the other fitted values."""
+    others, (low, high) = asdict(fit.model), fit.bounds["sigma"]
+    sigma = others.pop("sigma")
+    near = max(low, sigma / _SWEPT_FACTOR), min(high, sigma * _SWEPT_FACTOR)
+    changes = {"method": "fem", "fixed": others, "free": None, "bounds": {"sigma": near}}
+    again = rt.fit(
+        histogram, bootstrap=0, sensitivity=False, **options | changes | {"family": None}
+    )
+    return Variation("method", "finite elements", again.sigma, again.relative_error, again.status)
 
 
 def _thresholds(

@@ -18,22 +18,22 @@ from rototrans.fitting.options import (
     LEAST_GROUPS,
     MAX_BOOTSTRAP,
     PROTOCOLS,
-    PairModel,
 )
 from rototrans.fitting.problem import FitProblem
 from rototrans.fitting.resampling import interval, resampled_parameters
 from rototrans.fitting.result import Fit, Mixture, Variation
-from rototrans.fitting.search import descend, minimise
+from rototrans.fitting.search import descend, first_guess, minimise
 from rototrans.fitting.verdict import verdict
 from rototrans.histogram.result import Histogram
 from rototrans.model.errors import InputError, LimitError, require_count
 from rototrans.model.parallel import Comm, communicator, on_root
+from rototrans.model.parameters import Model
 from rototrans.model.progress import Progress, silent
 
 _LEAST_SAMPLES = 20
 _UNITS = {"inner_radius": "px", "angle_limit": "rad"}
 _LOOSE_ANGLE = 1.0  # rad
-_INNER_RADII = (2.0, 4.0, 6.0, 10.0)  # px
+_INNER_RADII = (2.0, 3.0, 5.0, 10.0)  # px
 
 
 def fit(
@@ -105,14 +105,12 @@ def _fit(
         summed = sum(parts, np.zeros(len(nodes)))[images]
         mixed = Mixture(
             **_comparison(problem, summed),
-            model=shared.equation,
-            reversed_share=shared.reversed_share,
+            model=shared,
             scales=_over_sigma(sigmas, scales, "scale"),
         )
     return Fit(
         **_comparison(problem, contour),
-        model=model.equation,
-        reversed_share=model.reversed_share,
+        model=model,
         status=status,
         scale=scale,
         sigma_interval=ends,
@@ -157,12 +155,11 @@ def _comparison(problem: FitProblem, contour: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _variations(problem: FitProblem, model: PairModel) -> Iterator[Variation]:
+def _variations(problem: FitProblem, model: Model) -> Iterator[Variation]:
     farthest = radii(problem.grid).ravel()[problem.bins.flat // problem.grid.angles].max()
     rings = {problem.inner_radius, *(r for r in _INNER_RADII if r < farthest / 2)}
-    choices = [("inner_radius", r) for r in sorted(rings)] + [
-        ("background", b) for b in BACKGROUNDS
-    ]
+    choices: list[tuple[str, Any]] = [("inner_radius", radius) for radius in sorted(rings)]
+    choices += [("background", background) for background in BACKGROUNDS]
     if 0.99 * problem.angle_limit < model.source_angle < _LOOSE_ANGLE:
         choices.append(("angle_limit", _LOOSE_ANGLE))
     for setting, value in choices:
@@ -172,10 +169,9 @@ def _variations(problem: FitProblem, model: PairModel) -> Iterator[Variation]:
                 other = problem.varied(**{setting: value})
             except InputError:  # this choice does not go with the user's own
                 continue
-            if problem.family is None:
-                found = descend(other.misfit, other.space, model, tol=1e-4)[0]
-            else:
-                found = minimise(other.misfit, other.space, 0)[0]
+            far = value == "none" or problem.background == "none" or problem.family is not None
+            start = first_guess(other.misfit, other.space) if far else model
+            found = descend(other.misfit, other.space, start, tol=3e-5)[0]
         field = other.field(found)
         label = value if isinstance(value, str) else f"{value:g} {_UNITS[setting]}"
         error = _error(other, other.scale(field) * field)

@@ -1,10 +1,9 @@
 """The fit's choices and their defaults. Imports nothing heavy."""
 
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
-from rototrans.model.errors import require_positive
-from rototrans.model.parameters import SIGMA_RANGE, Model
+from rototrans.model.parameters import SIGMA_RANGE
 
 BACKGROUNDS = ("angle", "constant", "none")
 BOOTSTRAP = 200
@@ -18,28 +17,8 @@ BOUNDS = {
     # For 32 angles; other grids add the difference in their bins' blur. Clean contours need no
     # more, and a wider error would stand in for the curvature of short ones.
     "source_angle": (0.06, 0.2),
-    "reversed_share": (0.0, 1.0),
 }
-UNITS = dict(zip(BOUNDS, ("rad/√px", "1/px", "px", "rad", ""), strict=True))
-
-
-@dataclass(frozen=True)
-class PairModel(Model):
-    """The model of pairs of edges: field(θ) + reversed_share × field(θ + π).
-
-    A thin line has an edge of the opposite polarity on its other side. Without polarity the share
-    is 1.
-    """
-
-    reversed_share: float = 0.0
-
-    def __post_init__(self) -> None:
-        share = require_positive("reversed_share", self.reversed_share, or_zero=True)
-        vars(self).update(asdict(self.equation), reversed_share=share)
-
-    @property
-    def equation(self) -> Model:
-        return Model(self.sigma, self.decay, self.source_width, self.source_angle)
+UNITS = dict(zip(BOUNDS, ("rad/√px", "1/px", "px", "rad"), strict=True))
 
 
 @dataclass(frozen=True)
@@ -50,6 +29,8 @@ class Protocol:
         inner_radius: In px.
         widest_turn: Slices with 0 < |theta| < widest_turn are fitted.
         sigma_step: Above 0, every multiple of it is tried and nothing between them.
+        both_edges: The second edge of a pair has the angular error of the first. If not, a sweep's
+            fields are compared with the histogram as they are.
     """
 
     method: str
@@ -57,11 +38,12 @@ class Protocol:
     inner_radius: float
     widest_turn: float
     sigma_step: float
+    both_edges: bool
 
 
 PROTOCOLS = {
-    "default": Protocol("spectral", "angle", 4.0, math.pi / 2, 0.0),
-    "paper": Protocol("fem", "none", 0.0, math.inf, 0.01),
+    "default": Protocol("spectral", "angle", 5.0, math.pi / 2, 0.0, True),
+    "paper": Protocol("fem", "none", 0.0, math.inf, 0.01, False),
 }
 DEFAULT_PROTOCOL = "default"
 

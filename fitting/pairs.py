@@ -11,13 +11,16 @@ A is the tridiagonal operator of solvers/spectral_operator.py at the frequency k
 """
 
 import math
+from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
 from scipy.special import roots_legendre
+from threadpoolctl import threadpool_limits
 
-from rototrans.fitting.options import PairModel
-from rototrans.model.grid import Grid
+from rototrans.model.grid import Grid, angle_nodes
+from rototrans.model.jit import kernel
+from rototrans.model.parameters import Model
 
 
 def finest_blur(grid: Grid) -> dict[str, float]:
@@ -33,9 +36,10 @@ class PairField:
 
     With decay 0 the field is infinite by a constant, and what is returned is right but for that.
     With `boxes`, the part of `source_angle` that is due to the angle bins has their exact shape.
+    Without `polarity`, the field at θ + π is added.
     """
 
-    def __init__(self, grid: Grid, bins: np.ndarray, boxes: bool) -> None:
+    def __init__(self, grid: Grid, bins: np.ndarray, boxes: bool, polarity: bool = True) -> None:
         x, y, theta = (
             axis[i] for axis, i in zip(grid.axes, np.unravel_index(bins, grid.shape), strict=True)
         )
@@ -44,21 +48,18 @@ class PairField:
         off_circle = np.abs((np.arctan2(y, x) - theta / 2 + np.pi / 2) % np.pi - np.pi / 2)
         angles, slices = np.unique(np.abs(theta).round(12), return_inverse=True)
 
-        finest = finest_blur(grid)
+        finest, self._polarity = finest_blur(grid), polarity
         self._bin = 2 * np.pi / grid.angles if boxes else 0.0
         self._highest = math.ceil(3.4 / finest["source_angle"])
         spacing, turn = 0.4 * grid.step, 0.9 / self._highest
         radii = spacing * np.arange(-1, radius.max() / spacing + 3)
         turns = turn * np.arange(-1, np.pi / 2 / turn + 3)
-        top = 4.2 / finest["source_width"]
-        nodes, weights = roots_legendre(math.ceil(0.28 * top * radii[-1]) + 20)
-        self._k = top * (nodes + 1) / 2
-
+        self._k, self._hankel = _hankel(
+            self._highest, 4.2 / finest["source_width"], spacing, len(radii)
+        )
         orders = np.arange(self._highest + 1)
         twice = np.where(orders, 2.0, 1.0)[:, None]  # for the negative orders
-        self._hankel = _even_bessel(self._highest, np.outer(self._k, radii))
-        self._hankel *= (self._k * weights * top / (8 * np.pi**2))[:, None]
-        self._to_angles = (twice * np.cos(np.outer(orders, angles))).T
+        self._to_angles = twice * np.cos(np.outer(orders, angles))
         self._to_turns = (twice * np.cos(np.outer(2 * orders, turns))).T
         columns, factors = _cubic(off_circle / turn + 1)
         rings, shares = _cubic(radius / spacing + 1)
@@ -72,50 +73,90 @@ class PairField:
             shape=(len(bins), len(turns) * len(angles) * len(radii)),
         )
 
-    def __call__(self, model: PairModel) -> np.ndarray:
-        box = min(self._bin, model.source_angle * math.sqrt(6))  # a box of width h has a² = h²/6
-        spread = max(model.source_angle**2 - box**2 / 6, 1e-12)
-        top = min(self._highest, math.ceil(7 / math.sqrt(spread)))
-        count = np.searchsorted(self._k, 7 / model.source_width) + 1
-        k = self._k[:count]
-        diagonal, ratio = _inverse(model, k, top)
-        orders = np.arange(-top, top + 1)[:, None]
-        blur = np.exp(-(orders**2) * spread / 4) * np.sinc(orders * box / (2 * np.pi))
-        diagonal *= 1 + model.reversed_share * (-1.0) ** orders
-        diagonal *= blur * np.exp(-((k * model.source_width) ** 2) / 4)
-
-        spectrum = np.empty((top + 1, len(self._to_angles), len(k)))
-        chain = np.ones((top + 1, len(k)))  # the product of ratio[n + 1 .. m], for each j
-        for half in range(top + 1):  # q/2; row top + m holds harmonic m
-            size = top + 1 - half
-            n, m = slice(top - half, top - half + size), slice(top + half, None)
-            terms = chain * diagonal[n] * blur[m]
-            np.matmul(self._to_angles[:, :size], terms, out=spectrum[half])
-            chain = chain[:-1] * ratio[n][:-1] * ratio[m][1:] + 1e-100  # denormals are slow
-        radial = spectrum @ self._hankel[: top + 1, :count]
-        return self._to_bins @ (self._to_turns[:, : top + 1] @ radial.reshape(top + 1, -1)).ravel()
+    def __call__(self, model: Model) -> np.ndarray:
+        blur = _angle_blur(model.source_angle, self._bin, self._highest)
+        k = self._k[: np.searchsorted(self._k, 7 / model.source_width) + 1]
+        gain = np.exp(-((k * model.source_width) ** 2) / 4)
+        rates = model.decay, model.diffusion
+        spectrum = _spectrum(*rates, self._polarity, blur, k, gain, self._to_angles)
+        radial = (spectrum @ self._hankel[: len(blur), : len(k)]).reshape(len(blur), -1)
+        return self._to_bins @ (self._to_turns[:, : len(blur)] @ radial).ravel()
 
 
-def _inverse(model: PairModel, k: np.ndarray, top: int) -> tuple[np.ndarray, np.ndarray]:
-    """A⁻¹[m, m] and |A⁻¹[m, n] / A⁻¹[m-1, n]| for n < m, by continued fractions; m = -top..top."""
-    last = top + 12
-    diagonal = model.decay + model.diffusion * np.arange(1 - last, last + 1) ** 2
-    coupling = k**2 / 4
-    above = np.empty((len(diagonal), len(k)))
-    above[-1] = 2 / (diagonal[-1] + np.hypot(diagonal[-1], k))  # the fraction's fixed point
-    for row in range(len(diagonal) - 2, last - top - 2, -1):
-        above[row] = 1 / (diagonal[row] + coupling * above[row + 1])
-    kept = slice(last - 1 - top, last + top)
-    beyond = above[last - top : last + top + 1]
-    return 1 / (diagonal[kept, None] + coupling * (beyond + beyond[::-1])), above[kept] * k / 2
+def second_edge(fields: np.ndarray, angles: int, source_angle: float, boxes: bool) -> np.ndarray:
+    """Blur fields[..., theta] by the second edge's error, onto a smaller number of `angles`."""
+    count = fields.shape[-1]
+    blur = _angle_blur(source_angle, boxes * 2 * np.pi / angles, (count - 1) // 2)
+    turns = np.subtract.outer(angle_nodes(count), angle_nodes(angles))
+    return fields @ ((2 * np.cos(turns[..., None] * np.arange(len(blur))) @ blur - 1) / count)
 
 
-def _even_bessel(highest: int, z: np.ndarray) -> np.ndarray:
-    """J_0, J_2, ..., J_{2 highest} at z, as the means of cos(z sin t) cos(q t)."""
-    count = math.ceil((z.max() + 2 * highest) / 4) + 12
-    t = (np.arange(count) + 0.5) * np.pi / (2 * count)
-    waves = np.cos(np.outer(2 * np.arange(highest + 1), t)) / count
-    return np.stack([waves @ np.cos(np.outer(np.sin(t), row)) for row in z], axis=1)
+def _angle_blur(source_angle: float, bin_width: float, highest: int) -> np.ndarray:
+    """The factors on the harmonics 0, 1, ... of one edge's error: a bin's box, and a Gaussian."""
+    box = min(bin_width, source_angle * math.sqrt(6))  # a box of width h has a² = h²/6
+    spread = max(source_angle**2 - box**2 / 6, 1e-12)
+    orders = np.arange(min(highest, math.ceil(7 / math.sqrt(spread))) + 1)
+    return np.exp(-(orders**2) * spread / 4) * np.sinc(orders * box / (2 * np.pi))
+
+
+@kernel()
+def _spectrum(
+    decay: float,
+    diffusion: float,
+    polarity: bool,
+    blur: np.ndarray,
+    k: np.ndarray,
+    gain: np.ndarray,
+    to_angles: np.ndarray,
+) -> np.ndarray:
+    """The sum over j, indexed [q/2, angle, k]. A⁻¹ comes from its continued fractions."""
+    top, count = len(blur) - 1, len(k)
+    last = 2 * top + 12  # row top + m holds harmonic m
+    above = np.empty((last + 1, count))
+    rate = decay + diffusion * (last - top) ** 2
+    for i in range(count):
+        above[last, i] = 2 / (rate + math.hypot(rate, k[i]))  # the fraction's fixed point
+    for row in range(last - 1, -1, -1):
+        rate = decay + diffusion * (row - top) ** 2
+        for i in range(count):
+            above[row, i] = 1 / (rate + k[i] * k[i] / 4 * above[row + 1, i])
+    diagonal, ratio = np.empty((2 * top + 1, count)), np.empty((2 * top + 1, count))
+    for row in range(2 * top + 1):
+        rate = decay + diffusion * (row - top) ** 2
+        factor = blur[abs(row - top)] * (1 if polarity else 2 - 2 * ((row - top) % 2))
+        up, down = above[row + 1], above[2 * top + 1 - row]
+        for i in range(count):
+            diagonal[row, i] = factor * gain[i] / (rate + k[i] * k[i] / 4 * (up[i] + down[i]))
+            ratio[row, i] = above[row, i] * k[i] / 2  # |A⁻¹[m, n] / A⁻¹[m - 1, n]|, for n < m
+
+    spectrum = np.empty((top + 1, to_angles.shape[1], count))
+    chain, terms = np.ones((top + 1, count)), np.empty((top + 1, count))
+    for half in range(top + 1):
+        size = top + 1 - half
+        for j in range(size):
+            product, term, factor = chain[j], terms[j], blur[j + half]
+            start, low = diagonal[top + j - half], ratio[top + j - half]
+            high = ratio[min(top + j + half + 1, 2 * top)]
+            for i in range(count):
+                term[i] = product[i] * start[i] * factor
+                product[i] = product[i] * low[i] * high[i] + 1e-100  # denormals are slow
+        np.dot(to_angles[:size].T, terms[:size], spectrum[half])
+    return spectrum
+
+
+@lru_cache(maxsize=2)  # a fit has two: for its bins, and for the whole grid
+def _hankel(highest: int, top: float, spacing: float, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Nodes k up to `top`, and the weights [q/2, k, r] of ∫ · J_q(k r) k dk / (4π²)."""
+    radii = spacing * np.arange(-1, count - 1)
+    nodes, weights = roots_legendre(math.ceil(0.28 * top * radii[-1]) + 20)
+    k = top * (nodes + 1) / 2
+    # J_q(z) is the mean of cos(z sin t) cos(q t), for even q.
+    steps = math.ceil((top * radii[-1] + 2 * highest) / 4) + 12
+    t = (np.arange(steps) + 0.5) * np.pi / (2 * steps)
+    waves = np.cos(np.outer(2 * np.arange(highest + 1), t)) / steps
+    with threadpool_limits(1):
+        rows = [waves @ np.cos(np.outer(np.sin(t), node * radii)) for node in k]
+    return k, np.stack(rows, axis=1) * (k * weights * top / (8 * np.pi**2))[:, None]
 
 
 def _cubic(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

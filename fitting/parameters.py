@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 
-from rototrans.fitting.options import BOUNDS, PairModel
+from rototrans.fitting.options import BOUNDS
 from rototrans.fitting.pairs import finest_blur
 from rototrans.fitting.search import Space
 from rototrans.model.errors import InputError, require_choice, require_positive
 from rototrans.model.grid import Grid
-from rototrans.model.parameters import ANGLES
+from rototrans.model.parameters import ANGLES, Model
 from rototrans.solvers.family import Family
 
 _START = {"decay": 0.03, "source_angle": 0.15}
@@ -27,11 +27,11 @@ def parameter_space(
 ) -> Space:
     """Check the arguments of `FitProblem`. If `swept`, the fields come from a family over sigma."""
     names = _free_names(fixed, free, bounds, swept)
-    base = replace(PairModel(), **fixed)
+    base = replace(Model(), **fixed)
     limits = dict(BOUNDS)
     if family is not None:
-        base = PairModel(**asdict(family.model) | dict(fixed))
-        if family.grid != grid or replace(base.equation, sigma=family.model.sigma) != family.model:
+        base = replace(family.model, **fixed)
+        if family.grid != grid or replace(base, sigma=family.model.sigma) != family.model:
             raise InputError("family must be swept on the histogram's grid, at the fixed values")
         limits["sigma"] = family.sigma_range
     least = {} if swept else finest_blur(grid)

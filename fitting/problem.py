@@ -12,17 +12,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from rototrans.fitting.bins import Bins, bin_weights, check_histogram, radii
-from rototrans.fitting.options import BACKGROUNDS, BOUNDS, DEFAULT_PROTOCOL, PROTOCOLS, PairModel
-from rototrans.fitting.pairs import PairField
+from rototrans.fitting.options import BACKGROUNDS, DEFAULT_PROTOCOL, PROTOCOLS
+from rototrans.fitting.pairs import PairField, second_edge
 from rototrans.fitting.parameters import parameter_space, require_names
 from rototrans.fitting.search import Space
 from rototrans.histogram.result import Histogram
 from rototrans.model.errors import InputError, require_choice, require_positive
 from rototrans.model.parallel import Comm
-from rototrans.model.parameters import DEFAULT_BOUNDARY, DEFAULT_TOL, METHODS
+from rototrans.model.parameters import DEFAULT_BOUNDARY, DEFAULT_TOL, Model
 from rototrans.model.progress import Progress, silent
 from rototrans.solvers.family import Family
 from rototrans.solvers.reduction import sweep
+from rototrans.solvers.stationary import check_request
 
 _LEAST_DECAY = 1e-3  # with no background to absorb it, the field's level is infinite at decay 0
 
@@ -40,12 +41,12 @@ class FitProblem:
         mask: True for the bins to fit, in place of the protocol's ring and slices.
         weights: Factors on the bins' residuals. Like `mask`, a
             DataArray or an array indexed [x, y, theta] or [x, y].
-        fixed: Values of the parameters of `PairModel` that are not fitted.
+        fixed: Values of the parameters of `Model` that are not fitted.
         free: The parameters to fit beside sigma. By default all that the method can.
         bounds: (low, high) for free parameters.
         method: "spectral" can free every parameter. "fem" frees sigma alone, and takes its fields
             from `sweep` with `boundary` and `tol`.
-        family: The result of a `sweep`, to use in place of `method`.
+        family: The result of a `sweep`, whose fields are used as they are, in place of `method`.
     """
 
     def __init__(
@@ -73,7 +74,8 @@ class FitProblem:
         self.grid, self.density = check_histogram(histogram)
         self.background, self.method = background or rules.background, method or rules.method
         require_choice("background", self.background, BACKGROUNDS)
-        require_choice("method", self.method, METHODS)
+        check_request(Model(), self.grid, self.method, boundary, tol)
+        self._binned = histogram.settings is not None
         self.polarity = histogram.settings is None or histogram.settings.polarity
 
         if inner_radius is None:
@@ -84,18 +86,14 @@ class FitProblem:
             self._weights *= radii(self.grid) <= require_positive("outer_radius", outer_radius)
 
         self.family, self._swept = family, family is not None or self.method == "fem"
-        fixed = ({} if self.polarity else {"reversed_share": 1.0}) | dict(fixed or {})
-        self._space = parameter_space(self.grid, fixed, free, bounds or {}, self._swept, family)
+        self._space = parameter_space(
+            self.grid, fixed or {}, free, bounds or {}, self._swept, family
+        )
         self.angle_limit = self._space.bounds.get("source_angle", (0, math.inf))[1]
         if family is not None:
             self.method = family.method
         self._choose_bins()  # before the sweep, so that a bad mask is refused at once
-        if self._swept and family is None:
-            low, high = self._space.bounds.get("sigma", [self._space.base.sigma] * 2)
-            span = min(low, BOUNDS["sigma"][0]), max(high, BOUNDS["sigma"][1])
-            options = {"boundary": boundary, "tol": tol, "comm": comm, "progress": progress}
-            self.family = sweep(self._space.base.equation, span, grid=self.grid, **options)
-        self.field = self.field_at(self.bins.first)
+        self._prepare_fields(boundary=boundary, tol=tol, comm=comm, progress=progress)
 
     @property
     def bounds(self) -> dict[str, tuple[float, float]]:
@@ -129,19 +127,16 @@ class FitProblem:
         """The best factor, 0 or more, on field[orbit]."""
         return _scale(self.bins.contrast(field), self.target) * self.norm
 
-    def misfit(self, model: PairModel) -> np.ndarray:
+    def misfit(self, model: Model) -> np.ndarray:
         """A short `residual`: its sum of squares is less by the constant `floor`."""
         contrast = self.bins.contrast(self.field(model))
         return _scale(contrast, self.target) * contrast - self.target
 
-    def field_at(self, bins: np.ndarray) -> Callable[[PairModel], np.ndarray]:
+    def field_at(self, bins: np.ndarray) -> Callable[[Model], np.ndarray]:
         """The function that gives a model's field at these flat indices into the grid."""
         if (family := self.family) is None:
-            return PairField(self.grid, bins, self.histogram.settings is not None)
-        basis = family.total_basis
-        if share := self.space.base.reversed_share:
-            basis = basis + share * np.roll(basis, self.grid.angles // 2, axis=-1)
-        basis = basis.reshape(len(basis), -1).take(bins, axis=1)
+            return PairField(self.grid, bins, self._binned, self.polarity)
+        basis = self._basis.reshape(len(self._basis), -1).take(bins, axis=1)
         return lambda model: family.coefficients(model.sigma) @ basis
 
     def varied(self, **changes: Any) -> FitProblem:
@@ -152,6 +147,22 @@ class FitProblem:
         if other.inner_radius != self.inner_radius:
             other.field = other.field_at(other.bins.first)
         return other
+
+    def _prepare_fields(self, **solver: Any) -> None:
+        base, grid = self.space.base, self.grid
+        if self._swept and self.family is None:
+            span = self.bounds.get("sigma", (0.99 * base.sigma, 1.01 * base.sigma))
+            if PROTOCOLS[self.protocol].both_edges:  # the blur needs angles between the bins'
+                grid = replace(grid, angles=2 * grid.angles)
+            self.family = sweep(base, span, grid=grid, **solver)
+        if self.family is not None:
+            self._basis = self.family.total_basis
+            if grid != self.grid:
+                blur = self.grid.angles, base.source_angle, self._binned
+                self._basis = second_edge(self._basis, *blur)
+            if not self.polarity:
+                self._basis = self._basis + np.roll(self._basis, self.grid.angles // 2, axis=-1)
+        self.field = self.field_at(self.bins.first)
 
     def _choose_bins(self) -> None:
         self.weights = self._weights * (radii(self.grid) >= self.inner_radius)
@@ -178,6 +189,13 @@ class FitProblem:
                     'free the decay, fit a background, or use method="fem"'
                 )
         self.space = Space(self._space.base, bounds)
+
+
+class DryRun(FitProblem):
+    """Refuses the options that `FitProblem` would refuse, and solves nothing."""
+
+    def _prepare_fields(self, **solver: Any) -> None:
+        pass
 
 
 def _scale(contrast: np.ndarray, target: np.ndarray) -> float:

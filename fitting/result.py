@@ -63,7 +63,6 @@ class Comparison:
         contour: The model's field times its scale, on the whole grid.
         background: A level for each theta. In a slice that was not fitted, it is the mean of
             density - contour.
-        reversed_share: How much of the field at theta + π is added, for the far sides of lines.
     """
 
     density: xr.DataArray
@@ -71,7 +70,6 @@ class Comparison:
     contour: xr.DataArray
     background: xr.DataArray
     model: Model
-    reversed_share: float
 
     @property
     def grid(self) -> Grid:
@@ -108,9 +106,6 @@ class Comparison:
         if histogram.grid != self.grid:
             raise InputError("the histogram's radius and angles must be those of the fitted one")
         return self._error(histogram.density.values)
-
-    def _values(self) -> dict[str, float]:
-        return asdict(self.model) | {"reversed_share": self.reversed_share}
 
     def _error(self, density: np.ndarray) -> float:
         bins = self.mask.values & np.isfinite(density)
@@ -173,7 +168,7 @@ class Fit(Comparison, Stored):
     @property
     def parameters(self) -> dict[str, float]:
         """The model's parameters and the scale."""
-        return self._values() | {"sigma": self.sigma, "scale": self.scale}
+        return asdict(self.model) | {"sigma": self.sigma, "scale": self.scale}
 
     def summary(self) -> str:
         """The result as text."""
@@ -213,9 +208,9 @@ class Fit(Comparison, Stored):
             arrays["mixture_contour"] = mixture.contour
             arrays["mixture_background"] = mixture.background
             scales = mixture.scales.rename(sigma="mixture_sigma")
-            arrays["mixture_scales"] = scales.assign_attrs(mixture._values())
+            arrays["mixture_scales"] = scales.assign_attrs(asdict(mixture.model))
         numbers = ("status", "scale", "sigma_interval", "background_error", "relative_error")
-        attrs = self._values() | self.settings | {n: getattr(self, n) for n in numbers}
+        attrs = asdict(self.model) | self.settings | {n: getattr(self, n) for n in numbers}
         return xr.Dataset(arrays, {"parameter": np.array(names, dtype=str)}, attrs)
 
     @classmethod
@@ -248,7 +243,6 @@ def _comparison(dataset: xr.Dataset, prefix: str, attrs: dict[Any, Any]) -> dict
         **{name: dataset[name] for name in ("density", "weights")},
         **{name: dataset[prefix + name].rename(name) for name in ("contour", "background")},
         "model": model_from(attrs),
-        "reversed_share": float(attrs["reversed_share"]),
     }
 
 

@@ -5,45 +5,52 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import lsq_linear
 
-from rototrans.fitting.options import PairModel
+from rototrans.model.parameters import Model
 
-Misfit = Callable[[PairModel], np.ndarray]
+Misfit = Callable[[Model], np.ndarray]
 """The weighted residual of a model, at its best scale and background."""
 
 # Added before the logarithm is taken: below these, the field hardly changes.
-_OFFSETS = {"sigma": 0.1, "decay": 0.02, "reversed_share": 1.0}
-_CURVE_POINTS_PER_DECADE = 7
+_OFFSETS = {"sigma": 0.1, "decay": 0.02}
+_CURVE_POINTS_PER_DECADE = 6
+_STEP = 1e-7
+_FIRST_RADIUS = 0.7
+_MOST_ROUNDS = 60
 
 
 @dataclass(frozen=True)
 class Space:
     """The free parameters within their bounds, as a vector of logarithms; `base` gives the rest."""
 
-    base: PairModel
+    base: Model
     bounds: Mapping[str, tuple[float, float]]
 
-    @property
+    @cached_property
     def ends(self) -> np.ndarray:
         """Rows low and high."""
-        return np.log(np.reshape(list(self.bounds.values()), (-1, 2)).T + self._offsets)
+        return np.log(self._limits + self._offsets)
 
-    @property
+    @cached_property
+    def _limits(self) -> np.ndarray:
+        return np.reshape(list(self.bounds.values()), (-1, 2)).T
+
+    @cached_property
     def _offsets(self) -> np.ndarray:
         return np.array([_OFFSETS.get(name, 0.0) for name in self.bounds])
 
-    def vector(self, model: PairModel) -> np.ndarray:
+    def vector(self, model: Model) -> np.ndarray:
         values = np.array([getattr(model, name) for name in self.bounds])
         return np.clip(np.log(values + self._offsets), *self.ends)
 
     def values(self, vectors: np.ndarray) -> np.ndarray:
-        limits = np.reshape(list(self.bounds.values()), (-1, 2)).T
-        return np.clip(np.exp(vectors) - self._offsets, *limits)
+        return np.clip(np.exp(vectors) - self._offsets, *self._limits)
 
-    def model(self, vector: np.ndarray) -> PairModel:
+    def model(self, vector: np.ndarray) -> Model:
         return replace(self.base, **dict(zip(self.bounds, self.values(vector), strict=True)))
 
     def holding(self, sigma: float) -> Space:
@@ -51,32 +58,54 @@ class Space:
         others = {name: ends for name, ends in self.bounds.items() if name != "sigma"}
         return Space(replace(self.base, sigma=sigma), others)
 
-    def at_bounds(self, model: PairModel) -> tuple[str, ...]:
+    def at_bounds(self, model: Model) -> tuple[str, ...]:
         """The free parameters that have stopped at a bound."""
         near = (np.abs(self.ends - self.vector(model)) < 2e-3).any(axis=0)
         return tuple(name for name, stopped in zip(self.bounds, near, strict=True) if stopped)
 
 
-def descend(
-    misfit: Misfit, space: Space, start: PairModel, tol: float = 1e-6
-) -> tuple[PairModel, float]:
-    """The local minimum below `start`, to a relative `tol` in the sum of squares, and that sum."""
-    if not space.bounds:
-        return space.base, float(np.sum(misfit(space.base) ** 2))
-    found = least_squares(
-        lambda vector: misfit(space.model(vector)),
-        space.vector(start),
-        bounds=tuple(space.ends),
-        method="dogbox",
-        ftol=tol,
-        xtol=math.sqrt(tol) / 30,
-        gtol=1e-13,
-        max_nfev=40,
-    )
-    return space.model(found.x), 2 * found.cost
+def descend(misfit: Misfit, space: Space, start: Model, tol: float = 1e-6) -> tuple[Model, float]:
+    """The local minimum below `start`, to a relative `tol` in the sum of squares, and that sum.
+
+    Gauss-Newton in a trust box. SciPy's bounded methods take twice as many fields, or stall in the
+    flat valley that photographs have along a bound.
+    """
+    where, (low, high), radius = space.vector(start), space.ends, _FIRST_RADIUS
+    here = misfit(space.model(where))
+    for _ in range(_MOST_ROUNDS if space.bounds else 0):
+        cost, steps = here @ here, np.where(2 * where < low + high, _STEP, -_STEP)
+        moved = np.array([misfit(space.model(point)) for point in where + np.diag(steps)])
+        slopes = (moved - here) / steps[:, None]
+        gradient, normal = slopes @ here, slopes @ slopes.T
+        root = np.linalg.cholesky(normal + (1e-10 * np.trace(normal) + 1e-30) * np.eye(len(where)))
+        target, size = np.linalg.solve(root, -gradient), math.sqrt(cost) + 1e-15
+        while True:
+            box = np.maximum(low - where, -radius), np.minimum(high - where, radius)
+            move = lsq_linear(root.T / size, target / size, box, "bvls").x
+            promised = -move @ (2 * gradient + normal @ move)
+            if promised <= tol * cost / 10 or radius < _STEP:
+                return space.model(where), float(cost)
+            there = misfit(space.model(where + move))
+            gained, length = cost - there @ there, np.abs(move).max()
+            radius = max(radius, 2 * length) if gained > promised / 4 else length / 3
+            if gained > 0:
+                break
+        where, here = where + move, there
+        if max(gained, promised) < tol * cost:
+            break
+    return space.model(where), float(here @ here)
 
 
-def minimise(misfit: Misfit, space: Space, step: float) -> tuple[PairModel, np.ndarray]:
+def first_guess(misfit: Misfit, space: Space) -> Model:
+    """The best of a coarse scan over sigma, with the other parameters at their starting values."""
+    start = space.model(space.vector(space.base))
+    low, high = space.bounds.get("sigma", [start.sigma] * 2)
+    sigmas = np.geomspace(low, high, 2 + round(3 * math.log10(high / low)))
+    starts = (replace(start, sigma=sigma) for sigma in sigmas)
+    return min(starts, key=lambda model: np.sum(misfit(model) ** 2))
+
+
+def minimise(misfit: Misfit, space: Space, step: float) -> tuple[Model, np.ndarray]:
     """The best model, and rows of (sigma, least sum of squares at that sigma) across its range.
 
     With a `step`, sigma takes its multiples only.
@@ -92,9 +121,7 @@ def minimise(misfit: Misfit, space: Space, step: float) -> tuple[PairModel, np.n
         return replace(space.base, sigma=sigmas[np.argmin(costs)]), np.column_stack([sigmas, costs])
 
     sigmas = np.geomspace(low, high, 3 + round(_CURVE_POINTS_PER_DECADE * math.log10(high / low)))
-    start = space.model(space.vector(space.base))
-    starts = [replace(start, sigma=sigma) for sigma in sigmas[::2]]
-    best = descend(misfit, space, min(starts, key=lambda model: np.sum(misfit(model) ** 2)))
+    best = descend(misfit, space, first_guess(misfit, space))
     profile = []
     for side in (sigmas[sigmas < best[0].sigma][::-1], sigmas[sigmas > best[0].sigma]):
         model = best[0]

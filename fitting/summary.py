@@ -141,7 +141,6 @@ def as_dict(fit: Fit) -> dict[str, Any]:
     if (mixture := fit.mixture) is not None:
         shared = {name: value for name, value in asdict(mixture.model).items() if name != "sigma"}
         result["mixture"] = _curve(mixture.distribution, "share") | shared
-        result["mixture"]["reversed_share"] = mixture.reversed_share
         result["mixture"]["relative_error"] = mixture.relative_error
     return json.loads(json.dumps(result), parse_constant=lambda _: None)
 

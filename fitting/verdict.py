@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from rototrans.fitting.bins import radii
-from rototrans.fitting.options import AT_BOUND, ESTIMATE, FIXED, NO_SIGNAL, PairModel
+from rototrans.fitting.options import AT_BOUND, ESTIMATE, FIXED, NO_SIGNAL
 from rototrans.fitting.problem import FitProblem
+from rototrans.model.parameters import Model
 
 _LEAST_SCORE = 15.0  # standard errors; bins are correlated, and the search picks the best of many
 _LEAST_PEAK = 0.03  # of the mean density: as flat as a histogram of random edges is sure to be
 _LEAST_LENGTH = 4.0  # px; an edge filter makes shorter contours out of white noise
 
 
-def verdict(problem: FitProblem, model: PairModel) -> str:
+def verdict(problem: FitProblem, model: Model) -> str:
     """One of `Fit.status`'s values, for the best `model`."""
     too_short = "decay" in problem.space.bounds and model.decay > 1 / _LEAST_LENGTH
     if too_short or not _has_signal(problem, model):
@@ -23,7 +24,7 @@ def verdict(problem: FitProblem, model: PairModel) -> str:
     return AT_BOUND if "sigma" in problem.space.at_bounds(model) else ESTIMATE
 
 
-def _has_signal(problem: FitProblem, model: PairModel) -> bool:
+def _has_signal(problem: FitProblem, model: Model) -> bool:
     """Whether the model's pattern is in the data beyond what position and angle explain apart.
 
     Edges that merely cluster, or are merely parallel, do not make contours.

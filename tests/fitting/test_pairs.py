@@ -7,7 +7,6 @@ from hypothesis import strategies as st
 
 import rototrans as rt
 from rototrans.fitting.bins import orbits
-from rototrans.fitting.options import PairModel
 from rototrans.fitting.pairs import PairField
 
 GRID = rt.Grid.centred(16)
@@ -18,29 +17,30 @@ FIELD = PairField(GRID, BINS, boxes=False)
 @pytest.mark.parametrize(
     "values",
     [
-        (0.05, 0.01, 0.8, 0.12, 0),
-        (0.1, 0.05, 1, 0.2, 0),
-        (0.4, 0.02, 1.5, 0.1, 0.3),
-        (3, 0.01, 1, 0.2, 1),
+        (0.05, 0.01, 0.8, 0.12, True),
+        (0.1, 0.05, 1, 0.2, True),
+        (0.4, 0.02, 1.5, 0.1, False),
+        (3, 0.01, 1, 0.2, False),
     ],
 )
 def test_it_is_the_spectral_solution_blurred_once_more_in_theta(values):
-    model = PairModel(*values)
+    model = rt.Model(*values[:4])
     fine = rt.Grid.centred(16, angles=128)
-    total = rt.solve(model.equation, method="spectral", grid=fine, tol=1e-4).total.values
+    total = rt.solve(model, method="spectral", grid=fine, tol=1e-4).total.values
     blur = np.exp(-((np.arange(65) * model.source_angle) ** 2) / 4)
     exact = np.fft.irfft(np.fft.rfft(total) * blur)[..., 3::4]
-    exact += model.reversed_share * np.roll(exact, 16, axis=-1)
-    assert np.linalg.norm(FIELD(model) - exact.ravel()) < 3e-3 * np.linalg.norm(exact)
+    exact += (not values[4]) * np.roll(exact, 16, axis=-1)
+    found = PairField(GRID, BINS, boxes=False, polarity=values[4])(model)
+    assert np.linalg.norm(found - exact.ravel()) < 3e-3 * np.linalg.norm(exact)
 
 
 def test_decay_0_is_the_limit_of_small_decay_but_for_a_constant():
-    none, little = FIELD(PairModel(0.3, 0)), FIELD(PairModel(0.3, 1e-5))
+    none, little = FIELD(rt.Model(0.3, 0)), FIELD(rt.Model(0.3, 1e-5))
     assert np.std(none - little) < 1e-3 * np.std(none)
 
 
 @given(st.floats(0.01, 10), st.floats(0, 0.5), st.floats(0.5, 6), st.floats(0.06, 1))
 def test_it_is_finite_and_has_the_symmetries_by_which_bins_are_folded(sigma, decay, width, angle):
-    field = FIELD(PairModel(sigma, decay, width, angle))
+    field = FIELD(rt.Model(sigma, decay, width, angle))
     assert np.isfinite(field).all()
     np.testing.assert_allclose(field, field[orbits(GRID).ravel()], atol=1e-9 * field.max())
