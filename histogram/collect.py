@@ -113,9 +113,10 @@ def _assemble(job: Job, tally: Tally) -> Histogram:
     if not any(tally.observed[group].any() for group in groups):
         raise InputError(_why_empty(sources, settings))
     exposure, half = tally.expected[groups], settings.angles // 2
+    for group, at in place.items():  # in place, to spare the memory
+        if at != group:
+            tally.observed[at] = tally.observed[group]
     observed = tally.observed[: len(groups)].reshape(-1, *grid.shape)
-    for at, group in enumerate(groups):  # in place, to spare the memory
-        observed[at] = np.roll(tally.observed[group], half - 1, 1).reshape(grid.shape)
     counts = both_orders(tally.pairs)
     if not settings.polarity:  # turn the partner round, then the reference
         observed += np.roll(observed, half, 3)

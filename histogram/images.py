@@ -88,7 +88,7 @@ def _tiff(path: Path) -> Picture:
 
     kinds = tifffile.PHOTOMETRIC
     with tifffile.TiffFile(path) as file:
-        full = [page for page in file.pages if not page.keyframe.is_reduced]
+        full = [page for page in file.pages if not page.aspage().is_reduced]
         if not (pages := full or list(file.pages)):
             raise InputError("a TIFF file with no image in it; it may be truncated")
         page = pages[0].aspage()

@@ -4,9 +4,11 @@ import math
 import threading
 import time
 from collections import deque
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import groupby, islice
 from typing import Any
 
 from rototrans.histogram.checkpoint import Checkpoint
@@ -24,7 +26,8 @@ from rototrans.model.parallel import Comm, together
 from rototrans.model.progress import Progress
 
 _ROUNDS = (2.0, 60.0)  # s between checkpoints: the first interval doubles up to the second
-_BATCH = 16  # images at most between two projections of a table
+_BATCH_TIME = 0.5  # s: long beside a table's projection, short beside the wait for a checkpoint
+_BATCH = 32  # items at most, in case the next ones cost far more than those so far
 _STAGE = "counting pairs of edges"
 
 
@@ -58,12 +61,12 @@ class Job:
         self._tally = tally or Tally.empty(self.settings, self.groups)
         self._waiting = deque(i for i in range(len(self.items)) if i not in self._tally.outcomes)
         self._workers = comm.allreduce(threads)
-        done = len(self._tally.outcomes)
+        resumed = len(self._tally.outcomes)
+        self._finished, self._start = 0, time.monotonic()
 
         def report(finished: int) -> None:
-            nonlocal done
-            done += finished
-            progress(_STAGE, done, len(self.items))
+            self._finished += finished
+            progress(_STAGE, resumed + self._finished, len(self.items))
 
         self._interval = _ROUNDS[0] if checkpoint else math.inf
         self._pool, self._threads = ThreadPoolExecutor(threads), threads
@@ -83,20 +86,23 @@ class Job:
             self._pool.shutdown(wait=False)
 
     def _take(self) -> Batch:
-        """The next items of one group; fewer toward the end, so that all finish together."""
-        waiting = self._waiting
-        if not waiting or time.monotonic() > self._deadline:
+        """The next items; fewer toward the end, so that all workers finish together."""
+        waiting, now = self._waiting, time.monotonic()
+        if not waiting or now > self._deadline:
             return []
-        self._deadline = min(self._deadline, time.monotonic() + self._interval)
-        size = min(_BATCH, len(waiting) // (4 * self._workers))
-        batch = [waiting.popleft()]
-        while len(batch) < size and self.group_of(waiting[0]) == self.group_of(batch[0]):
-            batch.append(waiting.popleft())
-        return batch
+        self._deadline = min(self._deadline, now + self._interval)
+        timely = self._finished * _BATCH_TIME / max(now - self._start, _BATCH_TIME / 10)
+        size = min(_BATCH, int(min(timely, len(waiting) / 4) / self._workers))
+        # Each change of group costs a projection, so a batch ends with a group where it can.
+        groups = [self.group_of(index) for index in islice(waiting, size + 1)]
+        return [waiting.popleft() for _ in range(groups.index(groups[-1]) or max(1, size))]
 
     def _work(self, batch: Batch) -> None:
-        group = self.group_of(batch[0])
-        for index in batch:
+        for group, indices in groupby(batch, self.group_of):
+            self._work_on_group(group, indices)
+
+    def _work_on_group(self, group: int, indices: Iterable[int]) -> None:
+        for index in indices:
             if self._stopped.is_set():
                 return
             item = self.items[index]

@@ -37,7 +37,7 @@ def stencil(radius: int, angles: int) -> tuple[np.ndarray, np.ndarray]:
 def project_pairs(
     table: np.ndarray, nodes: np.ndarray, weights: np.ndarray, observed: np.ndarray
 ) -> None:
-    """Add both orders of the table's pairs to observed[node, difference of angles from 0]."""
+    """Add both orders of the table's pairs to observed[node, theta], theta as on the grid."""
     angles, rows, _, columns = table.shape
     radius, half = rows - 1, angles // 2
     spare = columns // 2 - radius
@@ -59,8 +59,11 @@ def project_pairs(
             for a in range(n):
                 # Seen from an upper edge that points the opposite way, the offset is the same.
                 opposite = np.uint64((np.int64(a) + half) % angles)
+                # The grid's first theta is half a turn and one step.
+                first = np.uint64((np.int64(a) + half + 1) % angles)
+                first_opposite = np.uint64((np.int64(a) + 1) % angles)
                 for turn in range(n):
-                    both[turn] = block[a, a + turn] + block[opposite + turn, opposite]
+                    both[turn] = block[a, first + turn] + block[first_opposite + turn, opposite]
                 for corner in range(4):
                     weight = np.uint64(weights[dy + radius, column, a, corner])
                     node = nodes[dy + radius, column, a, corner]

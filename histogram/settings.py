@@ -9,6 +9,7 @@ from rototrans.model.parameters import ANGLES, RADIUS
 DEFAULT_QUANTILE = 0.9
 FILTER_WIDTHS = (0.3, 100.0)
 MAX_SUPPORT = 1001
+MAX_RADIUS = 500  # px
 MAX_CELLS = 150_000_000  # of the 4-D histogram
 
 
@@ -49,6 +50,8 @@ class Settings:
         if support % 2 == 0 or support > MAX_SUPPORT:
             raise InputError(f"support must be odd, and at most {MAX_SUPPORT}; got {support}")
         radius = require_count("radius", self.radius)
+        if radius > MAX_RADIUS:
+            raise LimitError(f"radius {radius} is over the limit of {MAX_RADIUS} px")
         angles = require_count("angles", self.angles, 2)
         if angles % 2:
             raise InputError(f"angles must be even, so that π is among them; got {angles}")

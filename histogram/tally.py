@@ -34,7 +34,7 @@ class Tally:
 
     Attributes:
         pairs: Each pair once, as `pairs.drain` leaves them.
-        observed: The projected pairs [group, node, difference of angles from 0].
+        observed: The projected pairs [group, node, theta].
         exposure: The expected pairs [group, whole or fraction, x, y].
         outcomes: By item.
     """

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 import time
 from importlib.util import find_spec
 
@@ -206,6 +207,26 @@ def test_the_command_draws_adds_and_imports(folder, shell, tmp_path):
     assert "state axes" in shell(*command, "theirs.npy").stderr
     shell(*command, "theirs.npy", "--axes", "theta,y,x", "--zero-index", 15, "-o", "ours.nc")
     np.testing.assert_allclose(rt.load(tmp_path / "ours.nc").density, single.density)
+
+
+@needs_mpi
+def test_a_killed_command_resumes_on_other_ranks(tmp_path, shell):
+    for index, image in enumerate(np.random.default_rng(0).random((3, 400, 400))):
+        np.save(tmp_path / f"{index}.npy", image)
+    arguments = ["histogram", *["."] * 100, "--radius", "6", "--angles", "8", "-o", "h.nc"]
+    killed_at_a_checkpoint = """if True:
+        import os
+        from rototrans import cli
+        from rototrans.histogram import checkpoint, job
+        job._ROUNDS, save = (0.1, 0.1), checkpoint.Checkpoint.save
+        checkpoint.Checkpoint.save = lambda *both: (save(*both), os.kill(os.getpid(), 9))
+        cli.main()
+    """
+    assert shell(sys.executable, "-c", killed_at_a_checkpoint, *arguments).returncode == -9
+    remarks = shell("rototrans", *arguments, ranks=2).stderr
+    assert remarks.startswith("resuming from")
+    assert "warning" not in remarks
+    assert_identical(rt.load(tmp_path / "h.nc"), rt.cooccurrence([tmp_path] * 100, **SMALL))
 
 
 def test_ctrl_c_ends_the_command_at_once_and_leaves_a_checkpoint(tmp_path):
