@@ -3,6 +3,7 @@ from .analysis import Analysis as Analysis
 from .analysis import analyze as analyze
 from .completion.closed import closed_contours as closed_contours
 from .completion.fields import completion_field as completion_field
+from .completion.fields import travel_density as travel_density
 from .completion.results import ClosedContours as ClosedContours
 from .completion.results import CompletionField as CompletionField
 from .figures.report import write_report as write_report

@@ -1,26 +1,26 @@
 """Salient closed contours among spots (Williams and Zweck 2003)."""
 
 import math
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
+from threadpoolctl import threadpool_limits
 
 from rototrans.completion.image import SpotImage, read_spots
-from rototrans.completion.lattice import on_lattice
 from rototrans.completion.links import angular_blur
-from rototrans.completion.modes import Mode, add_field, leading_mode, spot_propagator
+from rototrans.completion.modes import Mode, add_field
 from rototrans.completion.options import ANGLES
-from rototrans.completion.prior import Prior, fitted_prior, stride, stroke_prior
+from rototrans.completion.prior import Prior, fitted_prior, given_prior, lattice_prior, stroke_prior
 from rototrans.completion.results import ClosedContours
-from rototrans.completion.spots import Spots, checked_spots, merge, thin
+from rototrans.completion.saliency import Contour, among_spots, on_lattice
+from rototrans.completion.spots import Spots, checked_spots, merge
 from rototrans.completion.tracing import Loop, chance, trace
 from rototrans.completion.views import covering_grid
 from rototrans.histogram.edges import Edges
-from rototrans.model.errors import InputError, SolverError, require_count
+from rototrans.model.errors import InputError, require_count, require_positive
 from rototrans.model.grid import Grid, angle_nodes
 from rototrans.model.parameters import Model
 from rototrans.model.progress import Progress, silent
@@ -46,6 +46,7 @@ def closed_contours(
         spots: Rows of (x, y), (x, y, theta) or (x, y, theta, weight); `Edges`; or a spot image,
             which is any other 2-D array. Orientations count modulo π.
         model: The random walk. By default each contour gets one that suits its own spacing.
+            Its source's width is kept between 1/15 and 1/3 of the cut-off.
         cutoff: The travel time below which a path does not count, in the spots' units.
         weights: The strength of each row.
         resolution: Spots closer than this count as one. By default near-duplicates do.
@@ -55,6 +56,10 @@ def closed_contours(
     """
     if max_contours is not None:
         require_count("max_contours", max_contours)
+    if cutoff is not None:
+        require_positive("cutoff", cutoff)
+    if not isinstance(model, Model | None) or not isinstance(grid, Grid | None):
+        raise InputError("model must be an rt.Model and grid an rt.Grid, or None")
     if grid is not None and grid.angles % 2:
         raise InputError(f"the grid needs an even number of angles; got {grid.angles}")
     given, image = _read(spots, weights, lattice)
@@ -62,7 +67,7 @@ def closed_contours(
         resolution = _edge_resolution(given.xy)
     kept, owner = merge(given, resolution)
     distinct = given[kept]
-    loops = trace(distinct)[:max_contours]
+    loops = trace(distinct)
     if not loops:
         raise InputError(
             f"no closed contour passes through these {len(kept)} spots: they lie along a line"
@@ -72,82 +77,72 @@ def closed_contours(
         if image and not image.round:
             prior = stroke_prior(max(5.5 * image.width, max(image.b.shape) / 20))
         else:
-            prior = fitted_prior(
-                distinct[loop.spots], image.width if image else float(isinstance(spots, Edges))
-            )
-        if model is not None:
-            return Prior(model, 0.8 * prior.cutoff if cutoff is None else cutoff)
-        return prior if cutoff is None else replace(prior, cutoff=cutoff)
+            width = image.width if image else float(isinstance(spots, Edges))
+            prior = fitted_prior(distinct[loop.spots], width, cutoff)
+        if model is None and cutoff is None:
+            return prior
+        return given_prior(model or prior.model, 0.8 * prior.cutoff if cutoff is None else cutoff)
 
-    count = len(kept)
-    saliency, tilt = np.zeros(count), np.zeros(count, complex)
+    priors = [prior_for(loop) for loop in loops]
     if image and (lattice or not image.round):
-        prior = prior_for(loops[0])
-        prior = replace(prior, model=_smooth_enough(prior))
-        nodes, propagator = on_lattice(image.b, prior)
-        modes, strengths = [leading_mode(nodes, prior, propagator, 1e-5)], np.ones(1)
-        nearest = KDTree(distinct.xy).query(nodes.xy)[1]
-        np.add.at(saliency, nearest, modes[0].share)
-        np.add.at(tilt, nearest, modes[0].tilt)
-        source = modes[0].source[KDTree(nodes.xy).query(distinct.xy)[1]]
+        solved = on_lattice(image.b, distinct, loops, list(map(lattice_prior, priors)))
+        contours = sorted(_gather(solved, len(loops), progress), key=lambda one: -one.strength)
     else:
-        strengths = np.array([max(loop.evidence, 1.0) for loop in loops])
-        strengths /= strengths.sum()
-        modes, claimed, tree = [], np.zeros(count, bool), KDTree(distinct.xy)
-        claimed[np.concatenate([loop.spots for loop in loops])] = True
-        for loop, strength in zip(loops, strengths, strict=True):
-            progress("contours", len(modes), len(loops))
-            prior = prior_for(loop)
-            part = ~claimed
-            if modes or (model is None and stride(len(loop.spots)) > 1):
-                reach = min(1.5 * (prior.cutoff + 1 / prior.model.decay), 3 * prior.cutoff)
-                near = np.concatenate(tree.query_ball_point(distinct.xy[loop.spots], reach))
-                part &= np.isin(np.arange(count), near)
-            part[loop.spots] = True
-            own = np.isin(np.flatnonzero(part), loop.spots)
-            insist = bool(modes) or model is None
-            try:
-                mode, node = _contour_mode(distinct[part], own, prior, insist)
-            except SolverError:  # a corner or a gap that this prior all but rules out
-                if not insist:
-                    raise
-                prior = fitted_prior(distinct[loop.spots]).loosened()
-                mode, node = _contour_mode(distinct[part], own, prior, insist)
-            split = strength / np.bincount(node)[node]
-            saliency[part] += split * mode.share[node]
-            tilt[part] += split * mode.tilt[node]
-            if not modes:
-                source = np.zeros((count, mode.source.shape[1]), complex)
-                source[part] = mode.source[node]
-            modes.append(mode)
-        progress("contours", len(modes), len(loops))
+        solved = among_spots(distinct, loops, priors, fitted=model is None)
+        contours = _gather(solved, min(len(loops), max_contours or len(loops)), progress)
+    contours = contours[:max_contours]
 
-    lead = modes[0]
-    grid = grid or _default_grid(spots, image, modes, given)
-    if given.theta is not None:  # two spikes, drawn with the width that they have in Q
-        source = source * angular_blur(lead.prior.model)
+    grid = grid or _default_grid(spots, image, [contour.mode for contour in contours], given)
+    return _result(given, kept, owner, contours, grid)
+
+
+@threadpool_limits.wrap(1)  # the matrices are small, and threads that wait for them spin
+def _gather(solved: Iterator[Contour], count: int, progress: Progress) -> list[Contour]:
+    contours = []
+    for done in range(count):
+        contours.append(next(solved))
+        progress("contours", done + 1, count)
+    return contours
+
+
+def _result(
+    given: Spots, kept: np.ndarray, owner: np.ndarray, contours: list[Contour], grid: Grid
+) -> ClosedContours:
+    """Mix the contours' modes, and give each spot the values of the one that stood for it."""
+    weights = np.array([contour.strength for contour in contours])
+    weights /= weights.sum()
+    lead, rows = contours[0].mode, len(kept) + 1  # the last row is for spots of weight 0
+    saliency, tilt = np.zeros(rows), np.zeros(rows, complex)
+    for contour, weight in zip(contours, weights, strict=True):
+        saliency[contour.spots] += weight * contour.share
+        tilt[contour.spots] += weight * contour.tilt
+    source = np.zeros((rows, lead.source.shape[1]), complex)
+    source[contours[0].spots] = contours[0].source
+    if given.theta is None:
+        orientation = np.where(saliency > 1e-9 * saliency.max(), np.angle(tilt) / 2, np.nan)[owner]
+    else:
+        orientation = np.angle(np.exp(2j * given.theta)) / 2
+        source *= angular_blur(lead.prior.model)  # two spikes, with the width that they have in Q
     m, theta = np.arange(source.shape[1]), angle_nodes(grid.angles)
     eigensource = (source * np.where(m, 2, 1) @ np.exp(1j * np.outer(m, theta))).real
-    orientation = np.angle(tilt if distinct.theta is None else np.exp(2j * distinct.theta)) / 2
-    if distinct.theta is None:
-        orientation[saliency < 1e-9 * saliency.max()] = np.nan
+    evidence = np.array([contour.loop.evidence for contour in contours])
     return ClosedContours(
         spots=given.xy,
-        saliency=np.append(saliency, 0)[owner],
-        orientation=np.append(orientation, np.nan)[owner],
-        contours=[kept[loop.spots].tolist() for loop in loops],
-        evidence=np.array([loop.evidence for loop in loops]),
-        significant=np.array([loop.evidence > chance(count) for loop in loops]),
+        saliency=saliency[owner],
+        orientation=orientation,
+        contours=[kept[contour.loop.spots].tolist() for contour in contours],
+        evidence=evidence,
+        significant=evidence > chance(len(kept)),
         model=lead.prior.model,
         cutoff=lead.prior.cutoff,
         eigenvalue=lead.eigenvalue,
         eigensource=xr.DataArray(
-            np.vstack([eigensource, np.zeros(len(theta))])[owner],
+            eigensource[owner],
             {"theta": ("theta", theta, {"units": "rad"})},
             ("spot", "theta"),
             "eigensource",
         ),
-        draw=partial(_field, grid, modes, strengths),
+        draw=partial(_field, grid, [contour.mode for contour in contours], weights),
     )
 
 
@@ -186,33 +181,6 @@ def _edge_resolution(xy: np.ndarray) -> float:
     return resolution
 
 
-def _smooth_enough(prior: Prior) -> Model:
-    """The lattice's spacing follows the source's width, and need not be far below the cut-off."""
-    return replace(prior.model, source_width=max(prior.model.source_width, prior.cutoff / 6, 1.5))
-
-
-def _contour_mode(
-    spots: Spots, own: np.ndarray, prior: Prior, insist: bool
-) -> tuple[Mode, np.ndarray]:
-    """The leading mode of `spots`, and the node that stands for each spot.
-
-    With `insist`, spots off the contour are dimmed for as long as they draw the mode away from it.
-    """
-    first = np.argsort(~own, kind="stable")
-    label = np.arange(len(own))
-    if stride(own.sum()) > 2:  # a link passes many spots, and a few of them are enough
-        label[first] = first[thin(spots.xy[first], prior.model.source_width * 1.5)]
-    kept, node = np.unique(label, return_inverse=True)
-    nodes, own = replace(spots[kept], weight=np.bincount(node, spots.weight)), own[kept]
-    propagator = spot_propagator(nodes, prior)
-    for _ in range(4):
-        mode = leading_mode(nodes, prior, propagator)
-        if not insist or mode.share[own].sum() > 0.75:
-            break
-        nodes = replace(nodes, weight=np.where(own, 1, 0.2) * nodes.weight)
-    return mode, node
-
-
 def _default_grid(
     given: ArrayLike | Edges, image: SpotImage | None, modes: list[Mode], spots: Spots
 ) -> Grid:
@@ -229,6 +197,7 @@ def _default_grid(
     return covering_grid(spots.xy[near], margin, step, ANGLES)
 
 
+@threadpool_limits.wrap(1)
 def _field(grid: Grid, modes: list[Mode], strengths: np.ndarray) -> xr.DataArray:
     field = np.zeros(grid.shape)
     for mode, strength in zip(modes, strengths, strict=True):

@@ -10,13 +10,14 @@ from scipy.spatial import KDTree
 from rototrans.completion.options import ANGLES, METHOD, SPECTRAL_TOL
 from rototrans.completion.results import CompletionField
 from rototrans.completion.views import covering_grid
-from rototrans.model.errors import InputError, require_choice
+from rototrans.model.errors import InputError, require_positive
 from rototrans.model.grid import Grid
-from rototrans.model.parallel import Comm
-from rototrans.model.parameters import DEFAULT_TOL, METHODS, Model
+from rototrans.model.parallel import Comm, communicator
+from rototrans.model.parameters import DEFAULT_TOL, Model
 from rototrans.model.progress import Progress, silent
 from rototrans.model.source import oriented_points
 from rototrans.solvers.spectral import stationary_attempt, to_tolerance
+from rototrans.solvers.stationary import check_request
 
 
 def completion_field(
@@ -43,17 +44,19 @@ def completion_field(
         time: Also compute the density that the sources leave after this travel time.
         comm: The ranks that share a finite-element solve. Collective.
     """
-    require_choice("method", method, METHODS)
     starts, ends = oriented_points(sources, "sources"), oriented_points(sinks, "sinks")
-    model = model or suggested_model(starts, ends)
+    time = None if time is None else require_positive("time", time, or_zero=True)
+    model = suggested_model(starts, ends) if model is None else model
+    if tol is None:
+        tol = DEFAULT_TOL if method == "fem" else SPECTRAL_TOL
+    check_request(model, grid or Grid(), method, "open", tol)
     grid = grid or default_grid(starts, ends, model)
     if method == "fem":
         from rototrans.completion.finite_elements import fem_fields
 
-        tol = DEFAULT_TOL if tol is None else tol
+        comm = communicator(comm)
         forward, backward, error = fem_fields(model, grid, starts, ends, tol, comm, progress)
     else:
-        tol = SPECTRAL_TOL if tol is None else tol
         forward, backward, error = _spectral_fields(model, grid, starts, ends, tol)
     return CompletionField(
         model,
@@ -84,6 +87,7 @@ def travel_density(
     """
     from rototrans.solvers.spectral_time import transient_field, travel_reach
 
+    check_request(model, grid or Grid(), "spectral", "open", tol)
     points = oriented_points(sources, "sources")
     reach = travel_reach(model, time, 9.0)
     grid = grid or covering_grid(points[:, :2], reach, model.source_width, ANGLES)

@@ -6,11 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
+from rototrans.completion.blends import separate
 from rototrans.completion.spots import Spots, thin
 from rototrans.model.errors import InputError, LimitError
 from rototrans.model.source import MAX_POINTS
 
 MAX_PIXELS = 25_000_000
+_SHARPEST = 1.25  # px; under less blur, the pixel lattice shows in the places of small spots
 
 
 @dataclass(frozen=True)
@@ -46,12 +48,15 @@ def read_spots(image: np.ndarray) -> SpotImage:
     if not len(peaks):
         raise InputError("the image has nothing brighter than its background; invert it")
     # One glaring blob must not hide the rest, nor faint grain count as spots.
-    floor = 0.12 * heights[min(2, len(heights) - 1)]
+    floor = max(0.12 * heights[min(2, len(heights) - 1)], 1e-4 * heights[0])
     peaks = peaks[smooth[*peaks.T] > floor]
     if 3 <= len(peaks) <= MAX_POINTS:
         xy, height, variances = _summits(relief, blur, peaks.astype(float))
-        good = np.flatnonzero(variances[:, 1] < 4 * variances[:, 0])
-        good = good[np.unique(thin(xy[good], blur))] if len(good) else good
+        good = np.unique(thin(xy, blur))
+        xy, height, variances = separate(smooth, floor, xy[good], height[good], variances[good])
+        # Peaks on a ridge or a plateau are no spots.
+        compact = variances[:, 1] < np.minimum(4 * variances[:, 0], 50 * blur**2)
+        good = np.flatnonzero(compact & (height > floor))
         xy, height, variances = xy[good], height[good], variances[good]
         area = np.pi * np.sqrt(variances.prod(axis=1))
         if len(good) >= 3 and height**2 @ area > 0.7 * np.sum(np.maximum(smooth, 0) ** 2):
@@ -62,20 +67,20 @@ def read_spots(image: np.ndarray) -> SpotImage:
 
 
 def _scale(relief: np.ndarray) -> float:
-    """A blur ν that suits the image's features: s/√2 for Gaussian spots of deviation s.
+    """A blur ν that suits the image's features: 0.86 s for Gaussian spots of deviation s.
 
-    It is the fixed point of ν² = (2/3) Σ k² E / Σ k⁴ E, with E the blurred power spectrum.
+    It is the fixed point of ν² = 0.85 Σ k² E / Σ k⁴ E, with E the blurred power spectrum.
     """
     kx, ky = 2 * np.pi * fft.fftfreq(relief.shape[0]), 2 * np.pi * fft.rfftfreq(relief.shape[1])
     power = np.abs(fft.rfft2(relief)) ** 2 * np.where(ky > 0, 2, 1)
-    variance, most = 1.0, max((min(relief.shape) / 30) ** 2, 1.0)
+    variance, most = _SHARPEST**2, max(min(relief.shape) / 30, _SHARPEST) ** 2
     for _ in range(12):
         x, y = (np.exp(-variance * k**2) * k ** np.array([[0], [2], [4]]) for k in (kx, ky))
         moments = x @ power @ y.T
         ratio = (moments[1, 0] + moments[0, 1]) / (
             moments[2, 0] + 2 * moments[1, 1] + moments[0, 2]
         )
-        variance = min(max(2 / 3 * ratio, 1.0), most)
+        variance = min(max(0.85 * ratio, _SHARPEST**2), most)
     return math.sqrt(variance)
 
 

@@ -41,7 +41,7 @@ def link_table(prior: Prior, longest: float) -> tuple[np.ndarray, np.ndarray]:
     parts = list(bands(model, blobs, DEPTH, prior.cutoff))
     # Nodes crowd round the front at r = cutoff, which is as sharp as the source.
     span = np.arcsinh(
-        (np.array([0, min(longest, parts[-1].reach)]) - prior.cutoff) / blobs.width / 3
+        (np.array([0, min(longest, 0.99 * parts[-1].reach)]) - prior.cutoff) / blobs.width / 3
     )
     nodes = np.linspace(*span, max(math.ceil(np.ptp(span) * 24), 2))
     lengths = np.maximum(prior.cutoff + 3 * blobs.width * np.sinh(nodes), 0)

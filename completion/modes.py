@@ -17,7 +17,7 @@ from rototrans.solvers.spectral_bands import Blobs, add_band, bands
 from rototrans.solvers.spectral_operator import resolve
 from rototrans.solvers.spectral_time import Evolution
 
-FIELD_DEPTH = 7.0
+FIELD_DEPTH = 8.0
 _STRIP = 30_000_000  # values of the source fields held at once
 
 Propagator = Callable[[np.ndarray], np.ndarray]

@@ -61,7 +61,8 @@ def _extend(
     )
     turn = _wrap(heading - last_heading, 2 * math.pi)
     stretch, bend = log_length - log_spacing, turn - 0.6 * last_turn
-    density = _student(stretch, spacing_var) + OUTLIERS * 0.5 / (1 + 2 * stretch * stretch) ** 1.5
+    gap = 1 + 2 * stretch * stretch
+    density = _student(stretch, spacing_var) + OUTLIERS * 0.5 / (gap * math.sqrt(gap))
     density *= _student(bend, turn_var) + OUTLIERS / (2 * SHARPEST)
     rate = max(1 / (steps + 2.5), 0.1)
     if not math.isnan(theta):  # on an arc, the tangent leads the chord by half the turn

@@ -1,12 +1,12 @@
 """The prior on contours: the random walk, and the travel time below which paths do not count."""
 
 import math
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
 from rototrans.completion.spots import Spots
-from rototrans.model.errors import InputError, require_positive
+from rototrans.model.errors import InputError
 from rototrans.model.parameters import Model
 from rototrans.solvers.spectral import require_decay
 
@@ -22,7 +22,7 @@ class Prior:
 
     def __post_init__(self) -> None:
         require_decay(self.model)
-        if require_positive("cutoff", self.cutoff) * self.model.decay > 50:
+        if self.cutoff * self.model.decay > 50:
             raise InputError(
                 f"with decay {self.model.decay:g}, no contour lasts as far as the cut-off of "
                 f"{self.cutoff:.3g}; lower either, or give no model"
@@ -39,7 +39,7 @@ def stride(count: int) -> int:
     return max(1, round(count / LONGEST_LOOP))
 
 
-def fitted_prior(loop: Spots, spot_width: float = 0.0) -> Prior:
+def fitted_prior(loop: Spots, spot_width: float = 0.0, cutoff: float | None = None) -> Prior:
     """The prior under which the spots of `loop`, in this order, are a typical contour."""
     z, hop = loop.xy @ [1, 1j], stride(len(loop.xy))
     chords = np.roll(z, -hop) - z
@@ -50,7 +50,7 @@ def fitted_prior(loop: Spots, spot_width: float = 0.0) -> Prior:
     scatter = max(lengths.std(), spacing * (hop - 1) / hop**2)
     width = 0.09 * spacing + 0.25 * scatter
     width = min(math.hypot(width, spot_width), 0.2 * spacing)
-    cutoff = max(min(lengths.min(), spacing - scatter), 0.45 * spacing)
+    cutoff = cutoff or max(min(lengths.min(), spacing - scatter), 0.45 * spacing)
     mean_excess = max(spacing - cutoff, (lengths.max() - cutoff) / 4, width)
     bending = max(np.mean(turns**2), np.max(turns**2) / 8, 0.08)
     angle = Model.source_angle
@@ -61,6 +61,21 @@ def fitted_prior(loop: Spots, spot_width: float = 0.0) -> Prior:
         angle = max(angle, 1.4 * np.sqrt(np.mean(slants**2)), np.abs(slants).max() / 2)
     model = Model(math.sqrt(bending / spacing), 1 / mean_excess, min(width, cutoff / 3.5), angle)
     return Prior(model, float(cutoff))
+
+
+def given_prior(model: Model, cutoff: float) -> Prior:
+    """The user's model, with a source that suits the cut-off.
+
+    A wider source would blur the cut-off away. A narrower one costs much and adds little.
+    """
+    width = min(max(model.source_width, cutoff / 15), cutoff / 3)
+    return Prior(replace(model, source_width=width), cutoff)
+
+
+def lattice_prior(prior: Prior) -> Prior:
+    """The lattice's spacing follows the source's width, and need not be far below the cut-off."""
+    width = max(prior.model.source_width, prior.cutoff / 6, 1.5)
+    return Prior(replace(prior.model, source_width=width), prior.cutoff)
 
 
 def stroke_prior(spacing: float) -> Prior:

@@ -150,15 +150,9 @@ class ClosedContours(Stored):
     @property
     def curves(self) -> list[np.ndarray]:
         """A periodic cubic spline through each contour: rows of (x, y), the last as the first."""
-        from scipy.interpolate import CubicSpline
+        from rototrans.completion.tracing import smooth_curve
 
-        curves = []
-        for contour in self.contours:
-            xy = self.spots[[*contour, contour[0]]]
-            knots = np.r_[0, np.hypot(*np.diff(xy, axis=0).T).cumsum()]
-            places = np.interp(np.arange(10 * len(contour) + 1) / 10, np.arange(len(xy)), knots)
-            curves.append(CubicSpline(knots, xy, bc_type="periodic")(places))
-        return curves
+        return [smooth_curve(self.spots[contour]) for contour in self.contours]
 
     def to_csv(self, path: PathLike) -> None:
         """Write the contours' spots in order, one a line."""

@@ -1,5 +1,7 @@
 """Upwind time stepping, the usual way to these fields. It is here to compare against."""
 
+import math
+
 import numpy as np
 
 from rototrans.model.grid import Grid
@@ -56,3 +58,30 @@ def upwind_integral(
         if step >= skip:
             total += flat
     return total.reshape(p.shape)[:, 1:-1, 1:-1].transpose(1, 2, 0) * (dt * start.max())
+
+
+def power_method(
+    b: np.ndarray, model: Model, cutoff: float, angles: int, tol: float, most: int
+) -> tuple[float, np.ndarray, int]:
+    """The slides' iteration s ← Q s / |s| on the pixels of b[x, y], with P by upwind steps.
+
+    Returns the eigenvalue, the field c[x, y, theta], and the number of iterations: `most`, or as
+    many as bring the relative change in s below `tol`.
+    """
+    grid = Grid((0, b.shape[0] - 1), (0, b.shape[1] - 1), 1, angles)
+    root, skip = np.sqrt(b)[..., None], round(cutoff)
+    steps = skip + math.ceil(-math.log(tol) / model.decay)
+    s, change, iterations = np.broadcast_to(root, grid.shape), math.inf, 0
+    while change > tol and iterations < most:
+        s = s / np.linalg.norm(s)
+        long = upwind_integral(model, grid, root * s, steps, skip)
+        eigenvalue = float(np.linalg.norm(root * long))
+        change = float(np.linalg.norm(root * long / eigenvalue - s))
+        s, iterations = root * long / eigenvalue, iterations + 1
+    short = upwind_integral(model, grid, root * s, skip)
+
+    def reverse(values: np.ndarray) -> np.ndarray:
+        return np.roll(values, angles // 2, axis=2)
+
+    field = (long + short) * reverse(long) + long * reverse(short)
+    return eigenvalue, field / (eigenvalue * np.sum(s * reverse(s)) * grid.cell_volume), iterations

@@ -1,6 +1,9 @@
 """Displays with a known answer: spots on a random closed curve, among noise."""
 
 import numpy as np
+from numpy.typing import ArrayLike
+
+from rototrans.model.group import compose
 
 
 def shape_in_noise(
@@ -40,3 +43,8 @@ def spot_image(xy: np.ndarray, shape: tuple[int, int], width: float = 2.0) -> np
     """An image of Gaussian spots of standard deviation `width` px; y points up from the last row."""
     rows = np.exp(-((np.arange(shape[0])[::-1, None] - xy[:, 1]) ** 2) / (2 * width**2))
     return rows @ np.exp(-((np.arange(shape[1]) - xy[:, :1]) ** 2) / (2 * width**2))
+
+
+def moved(rows: np.ndarray, motion: ArrayLike) -> np.ndarray:
+    """Rows of (x, y) or (x, y, theta), turned and then shifted by the motion (x, y, theta)."""
+    return compose(motion, np.pad(rows, ((0, 0), (0, 3 - rows.shape[1]))))[:, : rows.shape[1]]

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.interpolate import CubicSpline
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
 from rototrans.completion.paths import Graph, loop_evidence, search
@@ -52,6 +53,14 @@ def trace(spots: Spots) -> list[Loop]:
             return sorted(found, key=rank) or _hull(graph)
 
 
+def smooth_curve(xy: np.ndarray) -> np.ndarray:
+    """A periodic cubic spline through a loop's spots: ten rows of (x, y) to a link, and the first."""
+    xy = np.vstack([xy, xy[:1]])
+    knots = np.r_[0, np.hypot(*np.diff(xy, axis=0).T).cumsum()]
+    places = np.interp(np.arange(10 * len(xy) - 9) / 10, np.arange(len(xy)), knots)
+    return CubicSpline(knots, xy, bc_type="periodic")(places)
+
+
 def _hull(graph: Graph) -> list[Loop]:
     """The loop of last resort, for a few spots that only very sharp turns can close."""
     try:
@@ -65,6 +74,9 @@ def _hull(graph: Graph) -> list[Loop]:
 def _doubles_back(xy: np.ndarray) -> bool:
     """Whether a loop mostly runs beside itself: an open line, followed there and back."""
     link = np.median(np.hypot(*(np.roll(xy, 1, axis=0) - xy).T))
+    thickness, length = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(xy.T))))
+    if thickness < min(0.35 * length, 0.6 * link):
+        return True
     i, j = KDTree(xy).query_pairs(1.37 * link, output_type="ndarray").T
     across = (j - i >= 3) & (j - i <= len(xy) - 3)
     return len(np.union1d(i[across], j[across])) > 0.65 * len(xy)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from rototrans.model.errors import InputError, SolverError, require_positive
 from rototrans.model.grid import Grid
@@ -61,6 +62,7 @@ def point_blobs(model: Model, points: np.ndarray, depth: float) -> Blobs:
     return Blobs(points[:, :2], harmonics, model.source_width)
 
 
+@threadpool_limits.wrap(1)  # the matrices are small, and threads that wait for them spin
 def to_tolerance(
     attempt: Callable[[float], tuple[np.ndarray, float]],
     tol: float,

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.polynomial import Chebyshev
+from numpy.polynomial import chebyshev
 
 from rototrans.model.errors import LimitError
 from rototrans.model.grid import Grid
@@ -60,20 +60,16 @@ def bands(model: Model, blobs: Blobs, depth: float, delay: float = 0.0) -> Itera
 
     `delay` is the distance that paths travel before they start to count.
     """
-    # The integral of a Kaiser window: the step whose transform is the most compact.
     beta = max(depth - 2.5, 2.0)
-    bump = Chebyshev.interpolate(lambda u: np.i0(beta * np.sqrt(1 - u * u)) - 1, int(beta) + 14)
-    step = bump.integ(lbnd=-1)
-    step /= step(1)
+    step = _kaiser_step(beta)
 
     def ring(low: float, high: float) -> Callable[[np.ndarray], np.ndarray]:
         """Rises from `low` to 2 `low`, falls from `high` to 2 `high`, and includes the blur."""
 
         def gain(k: np.ndarray) -> np.ndarray:
-            inside = np.exp(-((k * blobs.width) ** 2) / 4)
-            if low:
-                inside *= np.where(k < 2 * low, step(np.clip(2 * k / low - 3, -1, 1)), 1)
-            return inside * np.where(k > high, 1 - step(np.clip(2 * k / high - 3, -1, 1)), 1)
+            rise = 2 * k / low - 3 if low else 1.0
+            place = np.clip(np.minimum(rise, 3 - 2 * k / high), -1, 1)
+            return np.where(place > -1, step(place), 0) * np.exp(-((k * blobs.width) ** 2) / 4)
 
         return gain
 
@@ -94,6 +90,16 @@ def bands(model: Model, blobs: Blobs, depth: float, delay: float = 0.0) -> Itera
         if last:
             return
         top, high = 2 * low, low
+
+
+def _kaiser_step(beta: float) -> Callable[[np.ndarray], np.ndarray]:
+    """The integral of a Kaiser window, from 0 at -1 to 1 at 1: the most compact transform."""
+    # The window is even, so the step is 1/2 + u g(u²), and g is a series in T(2u² - 1).
+    count = int(beta) // 2 + 7
+    series = chebyshev.chebinterpolate(lambda u: np.i0(beta * np.sqrt(1 - u * u)) - 1, 2 * count)
+    series = chebyshev.chebdiv(chebyshev.chebint(series), [0, 1])[0][::2]
+    series /= 2 * series.sum()
+    return lambda u: 0.5 + u * chebyshev.chebval(2 * u * u - 1, series)
 
 
 def add_band(field: np.ndarray, grid: Grid, band: Band, blobs: Blobs, response: Response) -> float:
@@ -148,11 +154,14 @@ def _add_patch(
         slice(*np.searchsorted(axis - centre, [-length / 2, length / 2]))
         for axis, centre, length in zip(axes, middle, period, strict=True)
     )
-    # The field is real, so the half plane kx ≥ 0 is enough. The last x and y are the box's rim.
+    # The field is real, so the half plane kx ≥ 0 is enough, and so are real waves: along y,
+    # exp(iu) = (1 + i)/2 (cas(u) - i cas(-u)) with cas = cos + sin. The last x and y are the rim.
     x = np.append(axes[0][rows] - middle[0], period[0] / 2)
     y = np.append(axes[1][columns] - middle[1], period[1] / 2)
-    to_x = np.exp(1j * np.outer(x, kx)) * np.where(kx > 0, 2, 1) / period.prod()
-    to_y, to_theta = np.exp(1j * np.outer(y, ky)), np.exp(1j * np.outer(m, theta))
+    waves = np.exp(-1j * np.outer(x, kx)) * np.where(kx > 0, 2, 1) / period.prod()
+    to_x = np.stack([waves.real, waves.imag], axis=1).astype(field.dtype)
+    to_y = (2**0.5 * np.sin(np.outer(y, ky) + np.pi / 4)).astype(field.dtype)
+    to_theta = np.exp(1j * np.outer(m, theta)) * (1 + 1j) / 2
     offsets = blobs.centres - middle
     from_x, from_y = (np.exp(-1j * np.outer(k, offsets[:, i])) for i, k in enumerate((kx, ky)))
     given = blobs.harmonics.shape[1] // 2
@@ -160,15 +169,15 @@ def _add_patch(
     harmonics = blobs.harmonics[:, given - used : given + used + 1].T
 
     kind = np.result_type(field, 1j)
-    to_x, to_y, to_theta, from_x, from_y, harmonics, frequencies = (
+    to_theta, from_x, from_y, harmonics, frequencies = (
         factor.astype(kind)
-        for factor in (to_x, to_y, to_theta, from_x, from_y, harmonics, kx[:, None] + 1j * ky)
+        for factor in (to_theta, from_x, from_y, harmonics, kx[:, None] + 1j * ky)
     )
-    gains = np.where(np.abs(frequencies) < band.top, band.gain(np.abs(frequencies)), 0)
-    gains = gains.astype(field.dtype)
+    gains = band.gain(np.hypot(kx[:, None], ky[len(ky) // 2 :])).astype(field.dtype)
+    gains = np.hstack([gains[:, :0:-1], gains]) * (np.abs(frequencies) < band.top)
     layers = field.shape[2]
     partial = np.empty((2, len(kx), len(y) - 1, layers), field.dtype)
-    rim_x, rim_y = np.zeros((len(ky), layers), complex), 0.0
+    rim_x, rim_y = np.zeros((len(ky), layers)), 0.0
     lost = 0.0
     stride = max(1, _BLOCK // (len(ky) * max(len(m), layers, len(offsets) // 4)))
     for start in range(0, len(kx), stride):
@@ -182,27 +191,28 @@ def _add_patch(
         at_angles = (values.mT @ to_theta).swapaxes(0, 1).reshape(len(k), layers)
         lost += len(theta) * _energy(values[:, [0, 1, -2, -1]]) * (1 + band.highest / 40)
         if band.truncated:
-            lost += _beyond(band.top, blobs.width, spacing.max(), np.abs(k), at_angles)
+            lost += 2 * _beyond(band.top, blobs.width, spacing.max(), np.abs(k), at_angles)
         spectrum = np.zeros((*gains[block].shape, layers), kind)
         spectrum[i, j] = at_angles
-        lines = to_y @ spectrum
-        partial[0, block], partial[1, block] = lines[:, :-1].real, lines[:, :-1].imag
-        rim_x += np.tensordot(to_x[-1, block], spectrum, 1)
-        rim_y += _energy(lines[:, -1])
+        folded = np.empty((2, *spectrum.shape), field.dtype)
+        np.add(spectrum.real, spectrum.imag[:, ::-1], out=folded[0])
+        np.subtract(spectrum.imag, spectrum.real[:, ::-1], out=folded[1])
+        np.matmul(to_y[:-1], folded, out=partial[:, block])
+        rim_x += np.tensordot(to_x[-1, :, block], folded)
+        rim_y += _energy(to_y[-1] @ folded)
 
-    target = field[rows, columns]
-    waves = np.hstack([to_x.real, -to_x.imag])[:-1]
-    terms = partial.reshape(2 * len(kx), -1)
-    stride = max(16, _BLOCK // max(terms.shape[1], 1))
-    for start in range(0, len(target), stride):
-        part = target[start : start + stride]
-        part += (waves[start : start + stride] @ terms).reshape(part.shape)
+    target, waves = field[rows, columns], to_x[:-1].reshape(-1, 2 * len(kx))
+    stride = max(1, _BLOCK // (2 * len(x) * layers))
+    for start in range(0, len(y) - 1, stride):
+        part = target[:, start : start + stride]
+        terms = partial[:, :, start : start + stride].reshape(2 * len(kx), -1)
+        part += (waves @ terms).reshape(part.shape)
 
     # From integrals to sums over nodes: a band-limited f has max f² ≤ (top/π) ∫f² on each axis.
     sharp = band.top / np.pi
     nodes = [min(n * sharp, max(1 / grid.step, sharp)) for n in grid.shape[:2]]
     tail = [min(n, max(1, band.reach / 8 / grid.step)) for n in grid.shape[:2]]
-    along_x = _energy((rim_x + rim_x[::-1].conj()) / 2) * period[1]
+    along_x = _energy(rim_x) * period[1]
     along_y = 2 * rim_y * period[0] / period.prod() ** 2
     return math.sqrt(
         2 * lost / period.prod() * nodes[0] * nodes[1]

@@ -2,20 +2,18 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import rototrans
 from rototrans.commands.common import Output, Overwrite, output_folder, progress_display, say
 from rototrans.completion.options import METHOD
-from rototrans.model.errors import InputError
 from rototrans.model.files import atomic
 from rototrans.model.parallel import communicator, on_root
 from rototrans.model.parameters import METHODS, Model
 
 if TYPE_CHECKING:
-    import numpy as np
     from matplotlib.figure import Figure
 
 _SUITS = "Default: to suit the points."
@@ -43,15 +41,12 @@ def command(
 ) -> None:
     """Compute the completion field from sources to sinks."""
     from rototrans.completion.fields import suggested_model
-    from rototrans.model.source import oriented_points
+    from rototrans.model.source import read_sources
 
     comm = communicator()
     stored, picture = names = ["completion.nc", "completion.png"]
     folder = output_folder(output, names, overwrite)
-    starts, ends = (
-        oriented_points(table_rows(path, degrees, oriented=True)[0], str(path))
-        for path in (sources, sinks)
-    )
+    starts, ends = read_sources(sources, degrees), read_sources(sinks, degrees)
     backdrop = None if image is None else rototrans.read_image(image)
     model = overridden(suggested_model(starts, ends), sigma, decay, source_width, source_angle)
     with progress_display() as progress:
@@ -69,21 +64,6 @@ def command(
     say(f"estimated error {result.error_estimate:.1e}; wrote {', '.join(names)} in {folder}")
 
 
-def table_rows(path: Path, degrees: bool, oriented: bool = False) -> tuple["np.ndarray", Any]:
-    """Rows of (x, y) or (x, y, theta, weight), and the weights of the former if it has any."""
-    import numpy as np
-
-    from rototrans.model.tables import read_points
-
-    table = read_points(path, degrees)
-    if "theta" in table:
-        table.setdefault("weight", np.ones(len(table["x"])))
-        return np.column_stack([table[name] for name in ("x", "y", "theta", "weight")]), None
-    if oriented:
-        raise InputError(f"{path}: sources and sinks need a column theta beside x and y")
-    return np.column_stack([table["x"], table["y"]]), table.get("weight")
-
-
 def overridden(model: Model, *values: float | None) -> Model:
     """`model` with those of sigma, decay, source_width and source_angle that were given."""
     given = zip(vars(model), values, strict=True)
@@ -96,4 +76,4 @@ def describe(model: Model) -> str:
 
 def save_figure(figure: "Figure", path: Path) -> None:
     with atomic(path) as draft:
-        figure.savefig(draft)
+        figure.savefig(draft, dpi=130)

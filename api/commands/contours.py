@@ -16,7 +16,6 @@ from rototrans.commands.complete import (
     describe,
     overridden,
     save_figure,
-    table_rows,
 )
 from rototrans.model.errors import InputError
 from rototrans.model.parallel import communicator, on_root
@@ -34,7 +33,7 @@ def command(
         typer.Option(
             "--edges/--spots",
             help="Detect the edges of a photograph, or take the image as spots. "
-            "Default: spots if most of it is one shade.",
+            "Default: spots, if it has only small marks on one shade.",
         ),
     ] = None,
     sigma: Sigma = None,
@@ -92,11 +91,14 @@ def command(
 def _read(path: Path, degrees: bool, edges: bool | None) -> tuple[Any, Any, Any]:
     """What `closed_contours` takes, its weights, and the image to draw behind the result."""
     import numpy as np
+    from scipy.ndimage import minimum_filter
 
-    from rototrans.model.tables import TABLE_SUFFIXES
+    from rototrans.model.tables import TABLE_SUFFIXES, read_points
 
     if path.suffix.lower() in (*TABLE_SUFFIXES, ""):
-        return *table_rows(path, degrees), None
+        table = read_points(path, degrees)
+        columns = [table[name] for name in ("x", "y", "theta") if name in table]
+        return np.column_stack(columns), table.get("weight"), None
     image = rototrans.read_image(path)
     if np.isnan(image).all():
         raise InputError(f"{path}: the image is transparent everywhere, so it has no spots")
@@ -106,7 +108,8 @@ def _read(path: Path, degrees: bool, edges: bool | None) -> tuple[Any, Any, Any]
     else:
         b = np.abs(np.nan_to_num(image - np.nanmedian(image)))
     if edges is None:
-        edges = bool(np.mean(b > 0.1 * b.max()) > 0.3)
+        solid = minimum_filter(b > 0.5 * b.max(), max(max(b.shape) // 14, 9), mode="constant")
+        edges = bool(np.mean(b > 0.1 * b.max()) > 0.3 or solid.any())
     if not edges:
         return b, None, image
     say("taking the image as a photograph, and detecting its edges")

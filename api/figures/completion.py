@@ -1,5 +1,7 @@
 """Completion fields and closed contours, drawn over their input."""
 
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from matplotlib import colormaps
@@ -8,9 +10,17 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
 from rototrans.completion.results import ClosedContours, CompletionField
+from rototrans.figures.common import new_figure
 
 _FEW = 12  # sources whose likeliest curve is drawn
 _SOURCE, _SINK, _CURVE = "#1f63b0", "#1a8a4a", "#14c8e6"
+_LABEL: dict[str, Any] = {
+    "textcoords": "offset points",
+    "ha": "center",
+    "va": "top",
+    "fontsize": 8,
+    "bbox": {"boxstyle": "round,pad=0.15", "color": "white", "alpha": 0.8},
+}
 
 
 def completion_overlay(
@@ -44,10 +54,10 @@ def contours_overlay(
     if image is None:
         size = np.clip(1500 / len(result.spots), 1, 12)
         axes.scatter(*result.spots.T, s=size, color="0.25", linewidths=0, zorder=3)
-    for number, (contour, curve) in enumerate(zip(result.contours, result.curves, strict=True)):
-        axes.plot(*curve.T, color=_CURVE, linewidth=0.9)
-        centre = result.spots[contour].mean(axis=0)
-        axes.text(*centre, str(number), color=_SOURCE, weight="bold", ha="center", va="center")
+    for number, curve in enumerate(result.curves):
+        axes.plot(*curve.T, color=_CURVE, linewidth=0.7)
+        if len(result.contours) > 1:
+            axes.annotate(str(number), curve[curve[:, 1].argmax()], (0, -4), **_LABEL)
     if len(result.spots) <= 300:
         length = 0.3 * result.cutoff * np.sqrt(result.saliency / result.saliency.max())
         half = length[:, None] * np.stack(
@@ -66,8 +76,7 @@ def _canvas(
     """The field as a translucent layer, on a square-root scale so that its flanks show."""
     x, y = marginal["x"].values, marginal["y"].values
     if axes is None:
-        size = (7.5, np.clip(7 * len(y) / len(x), 2.5, 9) + 0.6)
-        axes = Figure(figsize=size, dpi=130, layout="constrained").subplots()
+        axes = new_figure(7.5, np.clip(7 * len(y) / len(x), 2.5, 9) + 0.6).subplots()
     if image is not None:
         height, width = image.shape
         stride = -(-max(height, width) // 2000)

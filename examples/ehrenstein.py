@@ -1,0 +1,23 @@
+"""The Ehrenstein figure: the inner ends of radial lines suggest a disc that hides them."""
+
+import numpy as np
+
+import rototrans as rt
+
+size, inner, outer = 160, 30, 72
+rays = np.exp(2j * np.pi * np.arange(8) / 8)
+centre = (size - 1) / 2 * (1 + 1j)
+
+seen_along = (np.arange(size) + 1j * np.arange(size)[::-1, None] - centre)[..., None] / rays
+on_ray = (inner < seen_along.real) & (seen_along.real < outer)
+image = 1 - (on_ray * np.clip(1.8 - np.abs(seen_along.imag), 0, 1)).max(axis=2)
+
+# A contour that hides the end of a line most likely crosses it at a right angle.
+ends = centre + inner * rays
+found = rt.closed_contours(np.column_stack([ends.real, ends.imag, np.angle(1j * rays)]))
+rt.figures.contours_overlay(found, image).savefig("ehrenstein.png", dpi=60)
+
+between = centre + np.linspace(10, 45, 351) * np.exp(1j * np.pi / 8)
+profile = found.marginal.interp(x=("r", between.real), y=("r", between.imag), method="cubic")
+crest = abs(between[profile.values.argmax()] - centre)
+print(f"between two lines the field peaks {crest:.1f} px from the centre; they end at {inner}")

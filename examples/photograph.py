@@ -1,0 +1,10 @@
+"""Closed contours among the edges of a photograph: 24 coins, on an unevenly lit ground."""
+
+from skimage import data
+
+import rototrans as rt
+
+image = data.coins()
+found = rt.closed_contours(rt.detect_edges(image, thin=True, filter_width=1.5))
+rt.figures.contours_overlay(found, image).savefig("photograph.png", dpi=80)
+print(f"{len(found.contours)} closed contours among {len(found.spots):,} edges")
