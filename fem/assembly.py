@@ -24,7 +24,12 @@ class Assembler:
     """Assembles for `model`, whose sigma also sets the upwinding. Every method is collective."""
 
     def __init__(
-        self, space: dolfinx.fem.FunctionSpace, model: Model, box: Box, boundary: str
+        self,
+        space: dolfinx.fem.FunctionSpace,
+        model: Model,
+        box: Box,
+        boundary: str,
+        direction: int,
     ) -> None:
         self.space, self.mesh = space, space.mesh
         with together(self.mesh.comm):
@@ -32,6 +37,7 @@ class Assembler:
         self._scalars = {
             "frozen_diffusion": model.diffusion,
             "decay": model.decay,
+            "direction": float(direction),
             "neumann": float(boundary == "neumann"),
             "margin": max(box.margin, CLOSE),
             **dict(zip(("x_low", "y_low", "x_high", "y_high"), (*box.low, *box.high), strict=True)),
@@ -44,7 +50,8 @@ class Assembler:
         if not self._scalars["neumann"]:
             with together(self.mesh.comm):
                 inflow = self._forms.inflow
-            form = dolfinx.fem.create_form(inflow, [self.space] * 2, self.mesh, {}, {}, {})
+            constants = {self._forms.constant: self._constant(diffusion)}
+            form = dolfinx.fem.create_form(inflow, [self.space] * 2, self.mesh, {}, {}, constants)
             walls = dolfinx.fem.petsc.assemble_matrix(form)
             walls.assemble()
             matrix.axpy(1, walls, matrix.Structure.SUBSET_NONZERO_PATTERN)

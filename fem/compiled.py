@@ -37,7 +37,10 @@ class Compiled:
         space = ufl.FunctionSpace(mesh, lagrange(degree))
         p, v = ufl.TrialFunction(space), ufl.TestFunction(space)
         coefficients = forms.Coefficients(mesh, degree)
-        self.constant, self._inflow = coefficients.constant, forms.inflow(p, v, coefficients, degree)
+        self.constant, self._inflow = (
+            coefficients.constant,
+            forms.inflow(p, v, coefficients, degree),
+        )
 
         points, weights = basix.make_quadrature(basix.CellType.tetrahedron, 2 * degree)
         table = lagrange(degree).basix_element.tabulate(1, points)[..., 0] * weights[:, None]
@@ -78,7 +81,9 @@ class Compiled:
             cells = np.arange(start, min(start + 16, count), dtype=np.int32)
             trials = np.zeros((len(cells), self.tests.shape[1], size))
             none = np.empty((len(cells), 0))
-            cpp.tabulate_expression(trials, expression, constants, none, space.mesh._cpp_object, cells)
+            cpp.tabulate_expression(
+                trials, expression, constants, none, space.mesh._cpp_object, cells
+            )
             np.matmul(self.tests, trials, out=matrices[start : start + 16])
         return matrices
 

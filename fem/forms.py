@@ -1,6 +1,6 @@
-"""The weak form of  decay p + b·∇p - div(K ∇p) = f,  with b = (cos θ, sin θ, 0).
+"""The weak form of  decay p + b·∇p - div(K ∇p) = f,  with b = ±(cos θ, sin θ, 0).
 
-K = diag(0, 0, D) wherever the grid is, so that this is the forward equation there. With Neumann
+K = diag(0, 0, D) wherever the grid is, so that this is the true equation there. With Neumann
 walls K gains a spatial part in the margin, which makes ∂p/∂n = 0 the natural condition. With open
 walls a boundary term imposes p = 0 where b points inward. Streamline upwinding (SUPG) adds
 τ (residual) b·∇v in each cell.
@@ -13,7 +13,7 @@ from rototrans.meshes.box import MARGIN
 WALL_VISCOSITY = 4.0  # px, at a wall MARGIN px out
 WALL_DIFFUSION = 0.005  # rad²/px there. At small sigma the angles would barely couple without it.
 
-SCALARS = ("diffusion", "frozen_diffusion", "decay", "neumann", "margin")
+SCALARS = ("diffusion", "frozen_diffusion", "decay", "direction", "neumann", "margin")
 SCALARS += ("x_low", "x_high", "y_low", "y_high")
 
 
@@ -24,7 +24,7 @@ class Coefficients:
         self.constant = ufl.Constant(mesh, shape=(len(SCALARS),))
         value = dict(zip(SCALARS, self.constant, strict=True))
         x, y, theta = ufl.SpatialCoordinate(mesh)
-        self.drift = ufl.as_vector([ufl.cos(theta), ufl.sin(theta), 0])
+        self.drift = value["direction"] * ufl.as_vector([ufl.cos(theta), ufl.sin(theta), 0])
         self.decay = value["decay"]
 
         width = value["margin"]

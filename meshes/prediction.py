@@ -25,6 +25,7 @@ _LADDER = 1.6  # between one time and the next
 _SCATTER = 1.3  # of the seeds, in standard deviations
 _TAIL = 1.2  # how quickly cells grow down a Gaussian's flank
 _MARGIN_COARSENING = 1.5  # how much they grow across the margin
+_SLOWER = 0.2  # the error falls more slowly than the model says, since GROWTH stays as it is
 _LAYERED = 5.0  # D × reach, from which the mesh is made of layers
 _X_STRETCHES = np.geomspace(0.25, 1, 7)
 _THETA_STRETCHES = np.geomspace(0.25, 16, 25)  # times source width / source angle
@@ -137,6 +138,7 @@ def predict(
 
     `afford` is told a number of cells that will be exceeded, before work in proportion to it.
     """
+    tol *= (tol / 0.01) ** _SLOWER
     reach = np.maximum(points[:, :2] - box.low, box.high - points[:, :2]).max() + box.margin / 2
     beams = [Beam(model, reach, degree) for model in models]
     width, angle = models[0].source_width, min(models[0].source_angle, 1)

@@ -10,6 +10,7 @@ from rototrans.meshes.tetrahedra import Tetrahedra
 
 _LEAST_RATIO = 0.4  # of a new size to an old one; further than that the indicators do not reach
 _EDGE_PER_SIZE = 1.2  # Gmsh's tetrahedra come out this much larger than asked
+_EVERYWHERE = 0.6
 _RATE = 0.85  # of the asymptotic order, on meshes as coarse as ours
 
 
@@ -17,6 +18,9 @@ def refine(
     sizes: SizeField, mesh: Tetrahedra, shares: np.ndarray, degree: int, gain: float
 ) -> tuple[SizeField, float]:
     """Sizes that should multiply the error by `gain` < 1, and about how many cells they make."""
+    # Meshing anew turns up new poor cells, unmarked, so part of the gain is sought everywhere.
+    everywhere = gain ** (_EVERYWHERE / (degree * _RATE))
+    gain **= 1 - _EVERYWHERE / 2
     corners = mesh.nodes[mesh.cells]
     if sizes.levels is None:
         ratios = _ratios(shares, 3, degree, gain)
@@ -41,7 +45,7 @@ def refine(
     # Seeds between the centre and each corner, so that the whole cell feels its new size.
     seeds = (corners[marked] + centres[:, None]).reshape(-1, 3) / 2
     seeds = np.vstack([sizes.seeds, seeds])
-    wanted = np.concatenate([sizes.sizes, np.repeat(wanted, corners.shape[1])])
+    wanted = np.concatenate([everywhere * sizes.sizes, np.repeat(wanted, corners.shape[1])])
     return replace(sizes, seeds=seeds, sizes=wanted, levels=levels).thinned(), float(cells)
 
 

@@ -14,11 +14,11 @@ from rototrans.meshes.prediction import predict
 from rototrans.meshes.refinement import refine
 from rototrans.meshes.sizes import SizeField
 from rototrans.meshes.tetrahedra import MAX_CELLS, Tetrahedra
-from rototrans.model.errors import LimitError, SolverError, require_positive
+from rototrans.model.errors import InputError, LimitError, SolverError, require_positive
 from rototrans.model.memory import available_memory
 from rototrans.model.parallel import Comm, on_root
 from rototrans.model.progress import Progress
-from rototrans.solvers.attempt import Attempt
+from rototrans.solvers.attempt import REFINED_SATURATION, SATURATION, Attempt
 from rototrans.solvers.problem import Problem
 
 DEGREE = 4
@@ -26,6 +26,7 @@ MAX_ROUNDS = 12
 # On meshes coarser than this asks for, both degrees can miss the source alike.
 _LOOSEST = 0.02
 _AIM = 0.7  # of tol, for a further round, so that it is seldom a near miss
+_USELESS = 0.9  # an estimated error that leaves nothing of the answer
 _LOCK = threading.Lock()  # PETSc is not thread-safe
 
 
@@ -97,14 +98,14 @@ def adapt(
         progress("finite elements", done, done + 1)
         mesh = on_root(comm, partial(mesh_for, sizes))
         with ExitStack() as cleanup:
-            attempt = Attempt(problem, mesh, DEGREE, sigmas, tol, comm, cleanup)
+            saturation = REFINED_SATURATION if done else SATURATION
+            attempt = Attempt(problem, mesh, DEGREE, sigmas, tol, comm, cleanup, saturation)
             if (error := attempt.errors.max()) <= max(goal, tol / 2):
                 progress("finite elements", done + 1, done + 1)
                 return attempt
             shares = attempt.shares(goal)
-        sizes, cells = on_root(
-            comm, partial(refine, sizes, mesh, shares, DEGREE, _AIM * goal / error)
-        )
+        gain = _AIM * goal / (error * REFINED_SATURATION / saturation)
+        sizes, cells = on_root(comm, partial(refine, sizes, mesh, shares, DEGREE, gain))
         afford(cells)
     raise SolverError(
         f"the estimated error is still {error:.2g} after {MAX_ROUNDS} meshes, above tol = {tol:g}; "
@@ -115,5 +116,13 @@ def adapt(
 def on_mesh(problem: Problem, mesh: Tetrahedra, tol: float, budget: Budget, comm: Comm) -> Attempt:
     """The attempt on a given mesh, whatever its error. Collective."""
     budget.afford(len(mesh.cells), "this mesh")
-    with ExitStack() as cleanup:
-        return Attempt(problem, mesh, DEGREE, np.array([problem.model.sigma]), tol, comm, cleanup)
+    sigmas = np.array([problem.model.sigma])
+    with ExitStack() as cleanup, np.errstate(divide="ignore", invalid="ignore"):
+        # Nothing says that the mesh suits the problem, so take the more cautious estimate.
+        attempt = Attempt(problem, mesh, DEGREE, sigmas, tol, comm, cleanup, REFINED_SATURATION)
+    # Both degrees could miss a narrow source alike, and so agree.
+    mass, felt = problem.sources[0].mass, comm.allreduce(attempt.high.loads[0].sum())
+    attempt.errors = np.maximum(attempt.errors, 0 if mass is None else abs(felt / mass - 1))
+    if not attempt.errors[0] < _USELESS:
+        raise InputError("the mesh is too coarse to resolve the source; refine it there")
+    return attempt

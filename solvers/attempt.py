@@ -15,8 +15,9 @@ from rototrans.solvers.problem import Problem
 from rototrans.solvers.solution import floats_freely
 
 # The higher degree's error, as a share of the difference between the two. Against exact solutions
-# the share is mostly 0.2 to 0.5.
-SATURATION = 0.5
+# the share is mostly 0.2 to 0.5. Refinement aims at the difference itself, which flatters it: on
+# refined meshes the share reaches 0.7.
+SATURATION, REFINED_SATURATION = 0.55, 0.8
 _KRYLOV_SHARE = 0.02  # of tol
 
 
@@ -37,6 +38,7 @@ class Attempt:
         tol: float,
         comm: Comm,
         cleanup: ExitStack,
+        saturation: float = SATURATION,
     ) -> None:
         self.problem, self.mesh, self.distributed = problem, mesh, distribute(mesh, comm)
         self._shifts = sigmas**2 / 2 - problem.model.diffusion
@@ -58,7 +60,15 @@ class Attempt:
             fields = [sampler.values(self.high.space, vector) for vector in basis]
             fields += [sampler.values(self._low.space, vector) for vector in rough_basis]
             self.views.append(View(problem, source, sampler, np.array(fields), table, rough_table))
-        self.errors = SATURATION * np.max([view.differences for view in self.views], axis=0)
+        if problem.product:
+            for view, other in zip(self.views, self.views[::-1], strict=True):
+                view.weigh(other.table[0] @ other.fields)
+        else:  # a direction that hardly reaches the grid need not be resolved for its own sake
+            strongest = np.max([view.norms for view in self.views], axis=0)
+            for view in self.views:
+                view.differences *= view.norms / strongest
+        combine = np.linalg.norm if problem.product else np.max
+        self.errors = saturation * combine([view.differences for view in self.views], axis=0)
 
     def shares(self, tol: float) -> np.ndarray:
         """Each cell's share of the squared error: the largest over the sigmas that miss `tol`."""
@@ -75,7 +85,7 @@ class Attempt:
                 mine = indicators(low, high, residual, self.high.factors.solve_transposed(weights))
                 numbers = self.distributed.topology.original_cell_index
                 numbers, values = (np.concatenate(comm.allgather(part)) for part in (numbers, mine))
-                values *= (SATURATION * view.differences[row]) ** 2 / values.sum()
+                values *= view.differences[row] ** 2 / values.sum()
                 shares[numbers] = np.maximum(shares[numbers], values)
         return shares
 
@@ -86,6 +96,7 @@ class View:
     Attributes:
         floors: For each sigma, the constant that was taken off the finite-element function.
         differences: For each sigma, the relative l2 difference between the two degrees.
+        norms: For each sigma, the field's l2 norm.
     """
 
     def __init__(
@@ -108,18 +119,24 @@ class View:
             self._anchors = self._lowest(answer, problem.grid.shape)
             for rows in (answer, self._change):
                 rows[:, 0] = -np.einsum("sk,ks->s", rows, self._fields[:, self._anchors])
-        gram = self._fields @ self._fields.T
-        change, norm = (np.einsum("si,ij,sj->s", t, gram, t) for t in (self._change, answer))
-        self.differences = np.sqrt(np.abs(change) / norm)
+        self._answer = answer
+        self.weigh(1.0)
         self.table, self.fields, self.floors = (
             answer[:, : size + 1],
             self._fields[: size + 1],
             -answer[:, 0],
         )
 
+    def weigh(self, factor: np.ndarray | float) -> None:
+        """Count the error in the field times `factor`."""
+        self._metric = np.square(factor)
+        gram = (self._fields * self._metric) @ self._fields.T
+        change, norm = (np.einsum("si,ij,sj->s", t, gram, t) for t in (self._change, self._answer))
+        self.differences, self.norms = np.sqrt(np.abs(change) / norm), np.sqrt(norm)
+
     def error_weights(self, row: int) -> np.ndarray:
         """The weights on the grid whose product with a difference of solutions gives |e|²."""
-        weights = self._change[row] @ self._fields
+        weights = self._change[row] @ self._fields * self._metric
         if self._anchors is not None:
             weights[self._anchors[row]] -= weights.sum()
         return weights

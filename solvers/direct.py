@@ -98,7 +98,7 @@ class Factorisation:
                 cause = str(error).splitlines()[-1].split("] ", 1)[-1]
                 raise SolverError(f"PETSc could not set up its solver: {cause}") from None
             self._check_factors()
-            if unused := [name for name in options if not database.used(name)]:
+            if unused := [name for name in options if not PETSc.Options().used(_PREFIX + name)]:
                 raise InputError(f"PETSc did not use the option {unused[0]}; check its spelling")
 
     def _check_factors(self) -> None:

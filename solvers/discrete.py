@@ -24,8 +24,10 @@ class Discrete:
     def __init__(
         self, problem: Problem, mesh: dolfinx.mesh.Mesh, degree: int, cleanup: ExitStack
     ) -> None:
-        self.space = periodic_space(mesh, degree, problem.half)
-        self._assembler = Assembler(self.space, problem.model, problem.box, problem.boundary)
+        self.space, direction = periodic_space(mesh, degree, problem.half), problem.direction or 1
+        self._assembler = Assembler(
+            self.space, problem.model, problem.box, problem.boundary, direction
+        )
         self._diffusion, self._cleanup, self._slope = problem.model.diffusion, cleanup, None
         densities = [source.density for source in problem.sources]
         if floating := floats_freely(problem.model, problem.boundary):
@@ -34,7 +36,7 @@ class Discrete:
         matrix = self._assembler.matrix(self._diffusion)
         cleanup.callback(matrix.destroy)
         sink = self.loads.pop() if floating else None
-        self.factors = Factorisation(matrix, cleanup, problem.options, sink, self._pin())
+        self.factors = Factorisation(matrix, cleanup, problem.options, sink, self._pin(direction))
 
     def reduce(self, source: int, shifts: np.ndarray, tol: float) -> tuple[np.ndarray, np.ndarray]:
         """(table, basis) with p(shifts[i]) = table[i] @ basis, by Arnoldi's method on A⁻¹A'.
@@ -75,12 +77,12 @@ class Discrete:
             self._cleanup.callback(self._slope.destroy)
             self._slope.axpy(-1, self.factors.matrix, self._slope.Structure.SAME_NONZERO_PATTERN)
 
-    def _pin(self) -> int:
+    def _pin(self, direction: int) -> int:
         """An unknown in a corner where contours enter, which all of the solution depends on."""
         index = self.space.dofmap.index_map
         mesh, dofs = self.space.mesh, self.space.dofmap.list[:, :4].ravel()
         x, y, theta = mesh.geometry.x[mesh.geometry.dofmaps[0].ravel()].T
-        upstream = x * np.cos(theta) + y * np.sin(theta)
+        upstream = direction * (x * np.cos(theta) + y * np.sin(theta))
         mine = []
         if len(dofs):
             mine = [(upstream.min(), int(index.local_to_global(dofs[[upstream.argmin()]])[0]))]

@@ -1,6 +1,6 @@
 """`solve` by finite elements, and the finite-element side of its result."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -14,13 +14,13 @@ from rototrans.fem.spaces import distribute, lagrange
 from rototrans.model.errors import InputError, require_choice
 from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
-from rototrans.model.parallel import Comm, on_root
+from rototrans.model.parallel import Comm, on_root, together
 from rototrans.model.parameters import Model
 from rototrans.model.progress import Progress
 from rototrans.solvers.adaptive import Budget, adapt, exclusive, on_mesh
 from rototrans.solvers.attempt import Attempt
 from rototrans.solvers.problem import Problem, SourceLike
-from rototrans.solvers.solution import Solution, floats_freely
+from rototrans.solvers.solution import Solution
 
 FIELDS = ("forward", "backward", "total")
 
@@ -39,18 +39,22 @@ def solve(
     progress: Progress,
 ) -> Solution:
     budget = Budget.of(max_memory, comm)
-    problem = replace(Problem.pose(model, grid, boundary, source, margin), options=petsc_options)
+    with together(comm):  # the user's source function may fail on one rank only
+        problem = Problem.pose(model, grid, boundary, source, margin)
+    problem = replace(problem, options=petsc_options)
     with exclusive():
         if mesh is None:
-            attempt = adapt(problem, np.array([model.sigma]), tol, budget, comm, progress)
+            attempts = [adapt(problem, np.array([model.sigma]), tol, budget, comm, progress)]
         else:
             from rototrans.meshes.files import read_mesh
 
             cells = on_root(comm, lambda: read_mesh(mesh))
-            attempt = on_mesh(problem.within(cells, str(mesh)), cells, tol, budget, comm)
-    fields = np.array([view.table[0] @ view.fields for view in attempt.views])
-    accuracy = {"error_estimate": float(attempt.errors[0]), "boundary": boundary, "tol": tol}
-    return Solution.on_grid(model, grid, fields, method="fem", _fem=Elements(attempt), **accuracy)
+            parts = problem.within(cells, str(mesh))
+            attempts = [on_mesh(part, cells, tol, budget, comm) for part in parts]
+    fields = np.array([view.table[0] @ view.fields for one in attempts for view in one.views])
+    error = max(float(attempt.errors[0]) for attempt in attempts)
+    accuracy = {"error_estimate": error, "boundary": boundary, "tol": tol, "method": "fem"}
+    return Solution.on_grid(model, grid, fields, _fem=Elements(attempts), **accuracy)
 
 
 class Elements:
@@ -64,12 +68,12 @@ class Elements:
         degree: Of the Lagrange elements.
     """
 
-    def __init__(self, attempt: Attempt) -> None:
-        self._problem, self._cells, self._space = attempt.problem, attempt.mesh, attempt.high.space
-        self._unknowns = [table[0] @ basis for table, basis in attempt.solutions]
-        self._floors = [view.floors[0] for view in attempt.views]
-        self.cells, self.degree = len(attempt.mesh.cells), self._space.ufl_element().degree
-        self.unknowns = self._space.dofmap.index_map.size_global
+    def __init__(self, attempts: list[Attempt]) -> None:
+        first, last = attempts[0], attempts[-1]
+        self._box, self._cells, self._comm = first.problem.box, first.mesh, first.distributed.comm
+        self._forward, self._backward = _field(first, False), _field(last, first is last)
+        self.cells, self.degree = len(first.mesh.cells), first.high.space.ufl_element().degree
+        self.unknowns = first.high.space.dofmap.index_map.size_global
 
     def evaluate(self, points: ArrayLike, field: str = "forward") -> np.ndarray:
         """The forward, backward or total field at rows (x, y, theta), the same on every rank."""
@@ -78,16 +82,13 @@ class Elements:
         if points.shape[-1:] != (3,) or not np.isfinite(points).all():
             raise InputError(f"points must be finite rows (x, y, theta); got shape {points.shape}")
         rows = points.reshape(-1, 3)
-        if (outside := self._problem.box.outside(rows)).any():
+        if (outside := self._box.outside(rows)).any():
             x, y, _ = rows[outside.argmax()]
             raise InputError(f"the point x = {x:g}, y = {y:g} lies outside the walls")
+        parts = zip(("backward", "forward"), (self._forward, self._backward), strict=True)
         values = np.zeros(len(rows))
-        for backward in (False, True):
-            if field != FIELDS[not backward] and len(rows):
-                part = self._values(rows, backward)
-                if floats_freely(self._problem.model, self._problem.boundary):
-                    part = np.where(self._problem.box.depth(rows) > 0, part, np.maximum(part, 0))
-                values += part
+        if len(rows):
+            values += sum(part(rows) for unwanted, part in parts if field != unwanted)
         return values.reshape(points.shape[:-1])
 
     def tetrahedra(self) -> tuple[np.ndarray, np.ndarray]:
@@ -98,14 +99,14 @@ class Elements:
     @cached_property
     def mesh(self) -> dolfinx.mesh.Mesh:
         """The whole box x [-π, π], distributed over the solve's ranks."""
-        return distribute(self._cells.whole(), self._space.mesh.comm)
+        return distribute(self._cells.whole(), self._comm)
 
     @cached_property
     def function(self) -> dolfinx.fem.Function:
         """The forward field, in an ordinary Lagrange space on `mesh`."""
         space, comm = dolfinx.fem.functionspace(self.mesh, lagrange(self.degree)), self.mesh.comm
         nodes = comm.allgather(space.tabulate_dof_coordinates())
-        values = self._values(np.vstack(nodes), backward=False)
+        values = self._forward(np.vstack(nodes))
         function = dolfinx.fem.Function(space, name="forward")
         function.x.array[:] = np.split(values, np.cumsum([len(part) for part in nodes]))[comm.rank]
         return function
@@ -114,7 +115,7 @@ class Elements:
         """Write the whole mesh as .msh, .xdmf or .vtu."""
         from rototrans.meshes.files import write_mesh
 
-        on_root(self._space.mesh.comm, lambda: write_mesh(self._cells, path))
+        on_root(self._comm, lambda: write_mesh(self._cells, path))
 
     def export(self, path: PathLike) -> None:
         """Write forward, backward and total as a .vtu file for ParaView, at full degree."""
@@ -122,11 +123,20 @@ class Elements:
 
         require_choice(f"{path}: the suffix for ParaView", Path(path).suffix.lower(), (".vtu",))
         nodes = lagrange_nodes(self._cells.whole(), self.degree)
-        forward, backward = (self._values(nodes.reshape(-1, 3), back) for back in (False, True))
+        forward, backward = (part(nodes.reshape(-1, 3)) for part in (self._forward, self._backward))
         fields = dict(zip(FIELDS, (forward, backward, forward + backward), strict=True))
-        on_root(self._space.mesh.comm, lambda: write_vtu(path, nodes, fields))
+        on_root(self._comm, lambda: write_vtu(path, nodes, fields))
 
-    def _values(self, points: np.ndarray, backward: bool) -> np.ndarray:
-        source, where = self._problem.seen_from(points, backward)
-        values = Sampler(self._space.mesh, where).values(self._space, self._unknowns[source])
-        return values - self._floors[-1 if backward else 0]
+
+def _field(attempt: Attempt, backward: bool) -> Callable[[np.ndarray], np.ndarray]:
+    """One direction's values at rows (x, y, theta). It keeps none of the attempt's large arrays."""
+    problem, space = attempt.problem, attempt.high.space
+    view = attempt.views[-1 if backward else 0]
+    (table, basis), floor = attempt.solutions[view.source], view.floors[0]
+    unknowns = table[0] @ basis
+
+    def values(points: np.ndarray) -> np.ndarray:
+        _, where = problem.seen_from(points, backward)
+        return Sampler(space.mesh, where).values(space, unknowns) - floor
+
+    return values

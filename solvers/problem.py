@@ -30,6 +30,8 @@ class Problem:
             other, it and its reversal: backward(x, y, θ) = forward of the reversal at (x, y, θ + π).
         half: Whether the mesh covers only θ ≥ 0, by the centred source's mirror symmetry.
         options: For PETSc.
+        product: Whether the error counts in forward × backward, as for a completion field.
+        direction: 1 or -1, to solve only the forward or the backward equation, as it stands.
     """
 
     model: Model
@@ -39,6 +41,8 @@ class Problem:
     sources: tuple[Source, ...]
     half: bool
     options: Mapping[str, object] = field(default_factory=dict)
+    product: bool = False
+    direction: int | None = None
 
     @classmethod
     def pose(
@@ -58,8 +62,8 @@ class Problem:
             return cls(model, grid, boundary, box, (forward,), half=True)
         return cls(model, grid, boundary, box, (forward, forward.reversed()), half=False)
 
-    def within(self, mesh: Tetrahedra, name: str) -> Problem:
-        """The same problem between the walls of a user's mesh."""
+    def within(self, mesh: Tetrahedra, name: str) -> list[Problem]:
+        """The same between the walls of a user's mesh: one problem, or one for each direction."""
         low, high = mesh.nodes[:, :2].min(axis=0), mesh.nodes[:, :2].max(axis=0)
         box = replace(self.box, walls=(low, high))
         if box.margin < (1.0 if self.boundary == "neumann" else -CLOSE):
@@ -68,10 +72,11 @@ class Problem:
                 f"{name}: it must cover x = {x0:g}..{x1:g} and y = {y0:g}..{y1:g}, and for Neumann "
                 "walls reach at least 1 px further; enlarge the mesh or shrink the grid"
             )
-        sources = self.sources
-        if len(sources) == 1 and not np.allclose(low, -high):  # reflection would move the walls
-            sources += (sources[0].reversed(),)
-        return replace(self, box=box, sources=sources, half=False)
+        whole = replace(self, box=box, sources=self.sources[:1], half=False)
+        if len(self.sources) == 1 and np.allclose(low, -high):
+            return [whole]
+        # Reflection would move the walls, and reversal would move the source to coarse cells.
+        return [replace(whole, direction=direction) for direction in (1, -1)]
 
     def seen_from(self, points: np.ndarray, backward: bool) -> tuple[int, np.ndarray]:
         """Which source's solution gives a direction's field at `points`, and where on the mesh."""
@@ -83,6 +88,7 @@ class Problem:
 
     @cached_property
     def views(self) -> list[tuple[int, np.ndarray]]:
-        """`seen_from` the grid, forward and backward; or forward only, if reflection gives the rest."""
-        reflects = len(self.sources) == 1 and self.grid.symmetric
-        return [self.seen_from(self.grid.points, back) for back in (False, True)[: 2 - reflects]]
+        """`seen_from` the grid, forward; and backward, unless reflection gives that."""
+        single = self.direction or (len(self.sources) == 1 and self.grid.symmetric)
+        directions = (False,) if single else (False, True)
+        return [self.seen_from(self.grid.points, backward) for backward in directions]

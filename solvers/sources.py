@@ -30,12 +30,14 @@ class Source:
         points: Rows (x, y, theta, weight) of Gaussians that make it up, or that resemble it.
         width: Theirs, in px.
         angle: Theirs, in rad.
+        mass: The density's integral, where it is known.
     """
 
     density: Callable[[np.ndarray], np.ndarray]
     points: np.ndarray
     width: float
     angle: float
+    mass: float | None = None
 
     @classmethod
     def of_points(cls, model: Model, points: np.ndarray) -> Source:
@@ -57,7 +59,7 @@ class Source:
                 values[near] += weight * spatial * np.exp(-((turned / angle) ** 2)).sum(axis=0)
             return values / (2 * np.pi**1.5 * width**2 * angle)
 
-        return cls(density, points[points[:, 3] > 0], width, angle)
+        return cls(density, points[points[:, 3] > 0], width, angle, points[:, 3].sum() / 2)
 
     @classmethod
     def of_function(cls, function: Callable[..., ArrayLike], box: Box) -> Source:

@@ -1,6 +1,7 @@
 """`solve`: the stationary equation, by finite elements or exactly."""
 
 import sys
+import threading
 from collections.abc import Callable, Mapping
 from importlib import import_module
 from importlib.util import find_spec
@@ -31,6 +32,8 @@ from rototrans.model.source import ORIGIN, oriented_points
 from rototrans.solvers.solution import Solution
 from rototrans.solvers.spectral import spectral_field
 
+_STARTING = threading.Lock()
+
 
 def solve(
     model: Model | None = None,
@@ -53,7 +56,8 @@ def solve(
         model: The equation's parameters; `Model()` by default.
         method: "fem", in a box, or "spectral", in the unbounded plane, which needs a decay.
         boundary: The box's walls: "neumann", as in the paper, or "open".
-        tol: The relative l2 error allowed on the grid.
+        tol: The relative l2 error allowed on the grid. Where one direction hardly reaches the
+            grid, the finite elements count its error relative to the other.
         grid: Where the fields are returned; `Grid()` by default.
         source: Rows (x, y, theta) or (x, y, theta, weight), each with the model's Gaussian; or a
             function of arrays x, y, theta that replaces delta. By default, one point at the origin.
@@ -111,12 +115,13 @@ def finite_elements(module: str, comm: Comm) -> tuple[ModuleType, Comm]:
             f"finite elements need {', '.join(missing)}: conda install -c conda-forge "
             "fenics-dolfinx=0.11 mpich petsc4py python-gmsh meshio; or use the spectral method"
         )
-    import petsc4py
-    from mpi4py import MPI
+    with _STARTING:
+        import petsc4py
+        from mpi4py import MPI
 
-    comm = MPI.COMM_SELF if isinstance(comm, Serial) else comm
-    if "petsc4py.PETSc" not in sys.modules:
-        # On its default communicator, PETSc would wait for ranks that may never come here.
-        whole = comm.size == MPI.COMM_WORLD.size
-        petsc4py.init(["rototrans", "-no_signal_handler"], comm=None if whole else MPI.COMM_SELF)
-    return import_module(f"rototrans.solvers.{module}"), comm
+        comm = MPI.COMM_SELF if isinstance(comm, Serial) else comm
+        if "petsc4py.PETSc" not in sys.modules:
+            # On its default communicator, PETSc would wait for ranks that may never come here.
+            its_own = None if comm.size == MPI.COMM_WORLD.size else MPI.COMM_SELF
+            petsc4py.init(["rototrans", "-no_signal_handler"], comm=its_own)
+        return import_module(f"rototrans.solvers.{module}"), comm

@@ -3,6 +3,7 @@ import subprocess
 import sys
 import textwrap
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -42,3 +43,14 @@ def script(shell):
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="session")
+def distance():
+    """The relative l2 distance of a field from the truth."""
+
+    def between(found, truth):
+        found, truth = np.ravel(found), np.ravel(truth)
+        return np.linalg.norm(found - truth) / np.linalg.norm(truth)
+
+    return between

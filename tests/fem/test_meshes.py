@@ -1,0 +1,130 @@
+"""Mesh files, ours and users'."""
+
+from contextlib import suppress
+
+import gmsh
+import meshio
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rototrans as rt
+from rototrans.meshes.files import read_mesh, write_mesh
+from rototrans.meshes.tetrahedra import extrude
+
+MODEL, GRID = rt.Model(0.3, 0.3, 1.5, 0.5), rt.Grid.centred(6, 16)
+SQUARE = np.array([[-9.0, -9], [9, -9], [9, 9], [-9, 9]])
+TINY = extrude(SQUARE, np.array([[0, 1, 2], [0, 2, 3]]), np.linspace(-np.pi, np.pi, 4), False)
+
+
+@pytest.fixture(scope="module")
+def solution():
+    return rt.solve(MODEL, grid=GRID, boundary="open", tol=0.02)
+
+
+@pytest.fixture(scope="module")
+def exact():
+    return rt.solve(MODEL, grid=GRID, method="spectral", tol=1e-5)
+
+
+def users_mesh(path, periodic, low=-8.0):
+    gmsh.initialize(readConfigFiles=False, interruptible=False)
+    try:
+        gmsh.option.setNumber("General.Terminal", 0)
+        gmsh.model.occ.addBox(low, -8, -np.pi, 12 - low, 16, 2 * np.pi)
+        gmsh.model.occ.synchronize()
+        shift = np.eye(4)
+        shift[2, 3] = 2 * np.pi
+        if periodic:
+            gmsh.model.mesh.setPeriodic(2, [6], [5], shift.ravel())
+        gmsh.option.setNumber("Mesh.MeshSizeExtendFromBoundary", 0)
+        gmsh.model.mesh.setSizeCallback(
+            lambda dim, tag, x, y, z, _: 0.35 + 0.3 * np.sqrt(x * x + y * y + (z - 0.3) ** 2)
+        )
+        gmsh.model.mesh.generate(3)
+        gmsh.write(str(path))
+    finally:
+        gmsh.finalize()
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".msh", ".xdmf", ".VTU"])
+def test_a_written_mesh_is_one_file_that_reads_back(solution, tmp_path, suffix):
+    solution.fem.write_mesh(path := tmp_path / f"mesh{suffix}")
+    assert list(tmp_path.iterdir()) == [path]
+    mesh = read_mesh(path)
+    assert len(mesh.cells) == 2 * solution.fem.cells
+    assert mesh.signed_volumes.min() > 0
+    assert mesh.volumes.sum() == pytest.approx(44 * 44 * 2 * np.pi)
+
+
+def test_solving_on_our_own_mesh_gives_the_same_field(solution, tmp_path, distance):
+    solution.fem.write_mesh(path := tmp_path / "mesh.msh")
+    again = rt.solve(MODEL, grid=GRID, boundary="open", mesh=path)
+    assert distance(again.total, solution.total) < 1e-4
+
+
+def test_a_users_lopsided_gmsh_mesh(tmp_path, exact, distance):
+    path = users_mesh(tmp_path / "mine.msh", periodic=True)
+    found = rt.solve(MODEL, grid=GRID, boundary="open", mesh=path)
+    error = max(distance(found.forward, exact.forward), distance(found.backward, exact.backward))
+    assert error < 0.02
+    assert found.error_estimate > error / 2
+
+
+def test_a_mesh_that_misses_the_source_says_so(tmp_path):
+    write_mesh(TINY, path := tmp_path / "tiny.msh")
+    narrow = rt.Model(0.3, 0.3, 0.05, 0.02)
+    with pytest.raises(rt.InputError, match="too coarse"):
+        rt.solve(narrow, grid=GRID, mesh=path)
+
+
+def test_unmatched_theta_faces_are_refused(tmp_path):
+    with pytest.raises(rt.InputError, match=r"loose\.msh.*do not match"):
+        rt.solve(MODEL, grid=GRID, mesh=users_mesh(tmp_path / "loose.msh", periodic=False))
+
+
+@pytest.mark.parametrize(
+    ("nodes", "cells", "cause"),
+    [
+        (TINY.nodes * (1, 1, 180 / np.pi), [("tetra", TINY.cells)], "theta in rad"),
+        (TINY.nodes, [("triangle", TINY.cells[:, :3])], "no 3-D cells"),
+        (TINY.nodes, [("tetra", np.delete(TINY.cells, 8, axis=0))], "do not fill a box"),
+        (TINY.nodes * (0.5, 1, 1), [("tetra", TINY.cells)], "must cover x = -6..6"),
+    ],
+)
+def test_unusable_meshes_are_refused_with_the_cause(tmp_path, nodes, cells, cause):
+    meshio.Mesh(nodes, cells).write(path := tmp_path / "bad.vtu")
+    with pytest.raises(rt.InputError, match=cause):
+        rt.solve(MODEL, grid=GRID, mesh=path)
+
+
+@given(
+    st.sampled_from([".msh", ".xdmf", ".vtu"]),
+    st.floats(0, 1),
+    st.binary(max_size=3),
+    st.booleans(),
+)
+def test_a_damaged_mesh_file_is_refused_or_still_a_box(tmp_path_factory, suffix, at, junk, cut):
+    write_mesh(TINY, path := tmp_path_factory.mktemp("mesh") / f"mesh{suffix}")
+    data = path.read_bytes()
+    at = int(at * len(data))
+    path.write_bytes(data[:at] + junk + (b"" if cut else data[at + 1 :]))
+    with suppress(rt.InputError):
+        assert read_mesh(path).volumes.sum() == pytest.approx(18 * 18 * 2 * np.pi, rel=1e-3)
+
+
+def test_paraview_gets_every_node_at_full_degree(solution, tmp_path):
+    solution.fem.export(path := tmp_path / "field.vtu")
+    content = meshio.read(path)
+    (block,) = content.cells
+    assert block.data.shape == (2 * solution.fem.cells, 35)
+    corners = content.points[block.data[:, :4]]
+    assert np.linalg.det(corners[:, 1:] - corners[:, :1]).min() > 0
+    # VTK's order: the corners, then the nodes along the edge from corner 0 to corner 1.
+    np.testing.assert_allclose(
+        content.points[block.data[:, 4]], 0.75 * corners[:, 0] + 0.25 * corners[:, 1], atol=1e-12
+    )
+    values = solution.fem.evaluate(content.points[::97], "total")
+    np.testing.assert_allclose(content.point_data["total"][::97], values, atol=1e-9)
