@@ -59,6 +59,7 @@ def _count(sites):
         counter.expose(one)
         counter.count(one, chunks(one, Settings.radius), tally, 0)
     counter.flush(tally, 0)
+    counter.drain(tally)
     return tally.pairs
 
 

@@ -68,9 +68,12 @@ def find_edges(source: Picture, settings: Settings) -> Edges:
             f"too small to hold an edge: {width} × {height} px, "
             f"where the filter needs {2 * margin + 1} × {2 * margin + 1}"
         )
-    image, unit = _normalised(source, settings.log)
+    # As one block these are reused by the allocator; as two they are paged in for every image.
+    image, strength = np.empty((2, height, width), np.float32)
+    inner = (height - 2 * reach, width - 2 * reach)
+    strength = strength.ravel()[: inner[0] * inner[1]].reshape(inner)
+    unit = _normalise(source, settings.log, image)
     taps = gaussian_taps(settings.filter_width, reach)
-    strength = np.empty((height - 2 * reach, width - 2 * reach), np.float32)
     gradient_strength(image, *taps, strength)
     hidden = None if source.hidden is None else np.isnan(strength)
     seen = strength.size - (0 if hidden is None else int(np.count_nonzero(hidden)))
@@ -93,8 +96,8 @@ def find_edges(source: Picture, settings: Settings) -> Edges:
     return Edges(x + reach, y + reach, theta, (height, width), mask=mask, margin=margin)
 
 
-def _normalised(source: Picture, log: bool) -> tuple[np.ndarray, float]:
-    """The image [y, x] in single precision, and what 1 in it is in a threshold's units.
+def _normalise(source: Picture, log: bool, image: np.ndarray) -> float:
+    """Fill `image` [y, x], and return what 1 in it is in a threshold's units.
 
     Exposure and depth are divided out with one rounding, so that they leave no trace.
     """
@@ -103,7 +106,7 @@ def _normalised(source: Picture, log: bool) -> tuple[np.ndarray, float]:
     seen = values if hidden is None else values[~hidden]
     low, high = (float(seen.min()), float(seen.max())) if seen.size else (0.0, 0.0)
     rounding = 16 * np.finfo(np.result_type(values, np.float32)).eps * (values.dtype.kind == "f")
-    image, unit = np.empty(values.shape, np.float32), 1.0
+    unit = 1.0
     if log and low < 0:
         raise InputError(f"log intensity needs values of 0 or more; the least is {low:g}")
     with np.errstate(invalid="ignore", over="ignore"):  # at hidden pixels
@@ -121,7 +124,7 @@ def _normalised(source: Picture, log: bool) -> tuple[np.ndarray, float]:
             unit = scale / source.white
     if hidden is not None:
         image[hidden] = np.nan
-    return image, unit
+    return unit
 
 
 def _strong(strength: np.ndarray, seen: int, settings: Settings, unit: float) -> np.ndarray:

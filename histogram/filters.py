@@ -6,6 +6,8 @@ import numpy as np
 
 from rototrans.model.jit import kernel
 
+_LIFT = np.float32(2**56)  # keeps the squares of faint gradients within single precision
+
 
 def gaussian_taps(width: float, reach: int) -> tuple[np.ndarray, np.ndarray]:
     """The Gaussian and its derivative at 0..reach px, scaled so that a ramp gives its slope."""
@@ -66,7 +68,8 @@ def gradient_strength(
             _add_difference(gy, slope[k], along_x[(y + k) % support], along_x[(y - k) % support])
         out = strength[y - reach]
         for i in range(width):
-            out[i] = math.sqrt(np.float64(gx[i]) ** 2 + np.float64(gy[i]) ** 2)
+            u, v = _LIFT * gx[i], _LIFT * gy[i]
+            out[i] = np.sqrt(u * u + v * v) * (np.float32(1) / _LIFT)
 
 
 @kernel(fastmath=True)

@@ -41,7 +41,7 @@ class Job:
     degrees: bool
     _stopped: threading.Event = field(default_factory=threading.Event)
     _lock: threading.Lock = field(default_factory=threading.Lock)
-    _thread: threading.local = field(default_factory=threading.local)
+    _counters: dict[int, Counter] = field(default_factory=dict)  # by thread
 
     @cached_property
     def groups(self) -> int:
@@ -74,6 +74,8 @@ class Job:
             while True:
                 self._deadline = math.inf  # set by the round's first batch
                 share(self._take, self._work, report, self._pool, threads, comm)
+                for counter in self._counters.values():
+                    counter.drain(self._tally)
                 finished = comm.bcast(not self._waiting)
                 self._tally.pool(comm, everywhere=finished)
                 if finished:
@@ -123,9 +125,9 @@ class Job:
 
     @property
     def _counter(self) -> Counter:
-        if not hasattr(self._thread, "counter"):
-            self._thread.counter = Counter(self.settings, self._lock, self._stopped)
-        return self._thread.counter
+        if (thread := threading.get_ident()) not in self._counters:
+            self._counters[thread] = Counter(self.settings, self._lock, self._stopped)
+        return self._counters[thread]
 
     def _count(self, sites: Sites, group: int) -> None:
         """Count one image. Threads that have nothing else to do take part in a large one."""

@@ -4,6 +4,7 @@ Pairs and exposure are spread over the grid with the same integer weights. Their
 free of moiré, and sums do not depend on their order.
 """
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -39,36 +40,26 @@ def project_pairs(
 ) -> None:
     """Add both orders of the table's pairs to observed[node, theta], theta as on the grid."""
     angles, rows, _, columns = table.shape
-    radius, half = rows - 1, angles // 2
-    spare = columns // 2 - radius
-    n = np.uint64(angles)  # unsigned indices need no test for a negative one
-    block = np.empty((2 * angles, 2 * angles), np.uint32)  # repeated, so that no turn wraps round
-    both = np.empty(angles, np.uint32)
+    radius, n = rows - 1, np.uint64(angles)  # unsigned indices need no test for a negative one
+    both = np.empty((columns, angles), np.uint32)
     for dy in range(rows):
-        for column in range(2 * radius + 1):
-            if (column - radius) ** 2 + dy**2 > (radius + 1.5) ** 2:
-                continue
-            any_pair = np.uint32(0)
-            for a in range(n):
-                for b in range(n):
-                    count = table[a, dy, b, np.uint64(column + spare)]
-                    block[a, b] = block[a, b + n] = block[a + n, b] = count
-                    any_pair |= count
-            if not any_pair:
-                continue
-            for a in range(n):
-                # Seen from an upper edge that points the opposite way, the offset is the same.
-                opposite = np.uint64((np.int64(a) + half) % angles)
-                # The grid's first theta is half a turn and one step.
-                first = np.uint64((np.int64(a) + half + 1) % angles)
-                first_opposite = np.uint64((np.int64(a) + 1) % angles)
-                for turn in range(n):
-                    both[turn] = block[a, first + turn] + block[first_opposite + turn, opposite]
+        reach = min(radius, int(math.sqrt((radius + 1.5) ** 2 - dy**2)))  # no weight lies beyond
+        first, count = np.uint64(columns // 2 - reach), np.uint64(2 * reach + 1)
+        for a in range(angles):
+            # Seen from an upper edge that points the opposite way, the offset is the same.
+            opposite = (a + angles // 2) % angles
+            for turn in range(angles):  # the grid's first theta is half a turn and one step
+                upper, lower = (opposite + 1 + turn) % angles, (a + 1 + turn) % angles
+                up, down = table[a, dy, upper], table[lower, dy, opposite]
+                for i in range(count):
+                    both[i, turn] = up[first + i] + down[first + i]
+            for i in range(count):
+                dx = np.uint64(radius - reach) + i
                 for corner in range(4):
-                    weight = np.uint64(weights[dy + radius, column, a, corner])
-                    node = nodes[dy + radius, column, a, corner]
-                    for turn in range(n):
-                        observed[node, turn] += weight * np.uint64(both[turn])
+                    weight = np.uint64(weights[dy + radius, dx, a, corner])
+                    node = nodes[dy + radius, dx, a, corner]
+                    for theta in range(n):
+                        observed[node, theta] += weight * np.uint64(both[i, theta])
 
 
 def exposure(sites: Sites, radius: int, angles: int) -> np.ndarray:

@@ -17,7 +17,7 @@ from rototrans.model.parallel import Comm
 
 _FRACTION = 2.0**32  # exposure is summed as whole pairs and this many parts of one
 _STEP = 1 << 28  # pairs between two chances to stop
-_CAPACITY = (1 << 32) - 1  # pairs that a table may hold: no counter can then overflow
+_CAPACITY = (1 << 31) - 1  # pairs that a table may hold: no sum of two counters can overflow
 
 
 class Outcome(NamedTuple):
@@ -86,6 +86,7 @@ class Counter:
         self._lock, self._stopped = lock, stopped
         self._table = pairs.empty_table(self._radius, self._angles)
         self._exposure = np.zeros((2, 2 * self._radius + 1, 2 * self._radius + 1), np.int64)
+        self._projected = np.zeros((self._exposure[0].size, self._angles), np.uint64)
         self._held = 0
 
     def expose(self, sites: Sites) -> None:
@@ -95,7 +96,7 @@ class Counter:
             self._exposure += np.array([whole, np.ceil(fraction * _FRACTION)], np.int64)
 
     def count(self, sites: Sites, chunks: Iterable[pairs.Chunk], tally: Tally, group: int) -> None:
-        """Count the pairs of an image's chunks. They are in `tally` after the next `flush`."""
+        """Count the pairs of an image's chunks. They reach `tally` by `flush` and `drain`."""
         bits = pairs.strip_bits(self._radius)
         for start, stop, end in chunks:
             x, y, angle = sites.x[start:end], sites.y[start:end], sites.angle[start:end]
@@ -108,15 +109,22 @@ class Counter:
                 size = int(sizes[first : first + stride].sum(dtype=np.int64))
                 if self._held + size > _CAPACITY:
                     self.flush(tally, group)
+                    self.drain(tally)
                 pairs.count_spans(keys, spans[first : first + stride], self._table)
                 self._held += size
 
     def flush(self, tally: Tally, group: int) -> None:
-        """Move what has been counted into `tally`."""
-        observed = np.zeros((self._exposure[0].size, self._angles), np.uint64)
-        project_pairs(self._table, *stencil(self._radius, self._angles), observed)
+        """Add to `group` the projection and exposure of what was counted since the last flush."""
+        projected = np.zeros_like(self._projected)
+        project_pairs(self._table, *stencil(self._radius, self._angles), projected)
+        new, self._projected = projected - self._projected, projected
+        with self._lock:
+            tally.observed[group] += new.view(np.int64)
+            tally.exposure[group] += self._exposure
+        self._exposure[:] = 0
+
+    def drain(self, tally: Tally) -> None:
+        """Empty the table, which must have been flushed, into the tally's pairs."""
         with self._lock:
             pairs.drain(self._table, tally.pairs)
-            tally.observed[group] += observed.view(np.int64)
-            tally.exposure[group] += self._exposure
-        self._exposure[:] = self._held = 0
+        self._projected[:] = self._held = 0

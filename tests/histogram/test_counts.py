@@ -55,9 +55,9 @@ def test_chunks_steps_and_full_tables_change_nothing(monkeypatch, threads):
 def test_a_counter_passes_32_bits():
     n = 66_000
     x = np.repeat([0, 1], n)
-    histogram = rt.cooccurrence(rt.Edges(x, 0 * x, 0 * x, (1, 2)), radius=1, angles=2)
-    assert histogram.counts.sel(dx=1, dy=0, theta_reference=0, theta_partner=0) == n * n > 2**32
-    assert histogram.groups()[0][0, 2, 1, 0] == n * n
+    histogram = rt.cooccurrence(rt.Edges(x, 0 * x, np.pi * x, (1, 2)), radius=1, angles=2)
+    assert histogram.counts.sel(dx=1, dy=0, theta_reference=0)[1] == n * n > 2**32
+    assert histogram.groups()[0][0, 2, 1, 1] == 2 * n * n  # each edge faces the other
 
 
 def test_a_pair_lands_where_the_group_puts_it():
