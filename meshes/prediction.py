@@ -26,7 +26,8 @@ _SCATTER = 1.3  # of the seeds, in standard deviations
 _TAIL = 1.2  # how quickly cells grow down a Gaussian's flank
 _MARGIN_COARSENING = 1.5  # how much they grow across the margin
 _SLOWER = 0.2  # the error falls more slowly than the model says, since GROWTH stays as it is
-_LAYERED = 5.0  # D × reach, from which the mesh is made of layers
+_SHARED = 0.65  # of tol, where one stretch and one upwinding must serve several sigmas
+LAYERED = 5.0  # D × reach, from which the mesh is made of layers
 _X_STRETCHES = np.geomspace(0.25, 1, 7)
 _THETA_STRETCHES = np.geomspace(0.25, 16, 25)  # times source width / source angle
 
@@ -138,12 +139,13 @@ def predict(
 
     `afford` is told a number of cells that will be exceeded, before work in proportion to it.
     """
-    tol *= (tol / 0.01) ** _SLOWER
+    tol *= (tol / 0.01) ** _SLOWER * (1 if len(models) == 1 else _SHARED)
     reach = np.maximum(points[:, :2] - box.low, box.high - points[:, :2]).max() + box.margin / 2
     beams = [Beam(model, reach, degree) for model in models]
     width, angle = models[0].source_width, min(models[0].source_angle, 1)
     largest, levels = float(np.min(box.walls[1] - box.walls[0])) / 4, None
-    if max(beam.model.diffusion * beam.reach for beam in beams) > _LAYERED:
+    mixing = [beam.model.diffusion * beam.reach for beam in beams]
+    if min(mixing) > LAYERED or max(mixing) > 2 * LAYERED:
         # The solution barely varies with theta, and D magnifies any variation that a mesh forces
         # on it. Only layers above one plane mesh force none.
         stretch = np.array([1.0, 1.0, 0.0])

@@ -31,10 +31,11 @@ def refine(
         ratios = _ratios(shares.sum(axis=(0, 1)), 2, degree, gain)
         corners = corners[: len(ratios), :3]
         edges = np.full(len(ratios), np.inf)
-        # Each layer asks for a fractional number of new ones; deal out the whole number.
+        # Each layer asks for a fractional number of new ones. The shares do not tell whether
+        # layers or triangles are lacking, so the whole number that is dealt out always grows.
         wanted = np.cumsum([0, *1 / _ratios(shares.sum(axis=(1, 2)), 1, degree, np.sqrt(gain))])
         levels = np.interp(
-            np.linspace(0, wanted[-1], round(wanted[-1] + 0.2) + 1), wanted, sizes.levels
+            np.linspace(0, wanted[-1], int(wanted[-1]) + 2), wanted, sizes.levels
         )
         cells = 3 * (len(levels) - 1) * np.sum(ratios**-2)
     marked = ratios < 1

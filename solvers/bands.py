@@ -1,9 +1,11 @@
 """The finite-element sweep: one mesh and one reduced basis for each band of sigmas."""
 
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
+from rototrans.meshes.prediction import LAYERED
 from rototrans.model.grid import Grid
 from rototrans.model.parallel import Comm, together
 from rototrans.model.parameters import Model
@@ -11,7 +13,7 @@ from rototrans.model.progress import Progress, silent
 from rototrans.solvers.adaptive import Budget, adapt, exclusive
 from rototrans.solvers.problem import Problem
 
-_WIDEST = 3.2  # a band's highest sigma over its lowest, overlaps aside
+_WIDEST = 4.6  # a band's highest sigma over its lowest, overlaps aside
 _OVERLAP = 0.12  # in log sigma, to each side of a border
 
 
@@ -32,8 +34,9 @@ def sweep(
     from mpi4py import MPI
 
     log = np.log(sigmas)
-    count = int(np.ceil((log[-1] - log[0]) / np.log(_WIDEST)))
-    past = np.clip((log - np.linspace(log[0], log[-1], count + 1)[:, None]) / _OVERLAP, -1, 1)
+    borders = _borders(log[0], log[-1], grid)
+    count = len(borders) - 1
+    past = np.clip((log - borders[:, None]) / _OVERLAP, -1, 1)
     past = (1 + np.sin(np.pi / 2 * past)) / 2
     past[0], past[-1] = 1, 0
     budget = Budget(Budget.of(None, comm).bytes / min(comm.size, count))
@@ -55,3 +58,14 @@ def sweep(
     _, tables, bases, errors = zip(*sorted(comm.allreduce(mine), key=lambda b: b[0]), strict=True)
     progress("sweep", count, count)
     return np.hstack(tables), np.vstack(bases), max(errors)
+
+
+def _borders(low: float, high: float, grid: Grid) -> np.ndarray:
+    """In log sigma. One lies where meshes change from tetrahedra to layers: neither suits both."""
+    change = np.log(2 * LAYERED / (1.25 * np.abs([*grid.x, *grid.y]).max())) / 2
+    fixed = [low, change, high] if low + 3 * _OVERLAP < change < high - 3 * _OVERLAP else [low, high]
+    parts = [
+        np.linspace(start, end, int(np.ceil((end - start) / np.log(_WIDEST))), endpoint=False)
+        for start, end in pairwise(fixed)
+    ]
+    return np.concatenate([*parts, [high]])
