@@ -18,7 +18,7 @@ from timing import race, verdict
 
 import rototrans as rt
 
-SIGMAS, LENGTHS = (0.05, 0.1, 0.2, 0.4), (20, 50, 100)
+SIGMAS, LENGTHS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4), (20, 50, 100)
 QUICK = {"bootstrap": 0, "sensitivity": False}
 
 
@@ -112,7 +112,7 @@ if __name__ == "__main__":
     parser.add_argument("row", choices=rows)
     parser.add_argument("folder", nargs="?", help="photographs, for real and speed")
     parser.add_argument("--seed", type=int, default=2024)
-    parser.add_argument("--trials", type=int, default=120, help="for coverage")
+    parser.add_argument("--trials", type=int, default=108, help="for coverage")
     parser.add_argument("--images", type=int, default=20, help="for coverage")
     arguments = parser.parse_args()
     if arguments.row in ("real", "speed") and not arguments.folder:

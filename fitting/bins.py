@@ -82,6 +82,12 @@ def check_histogram(histogram: Histogram) -> tuple[Grid, np.ndarray]:
     return histogram.grid, histogram.density.values
 
 
+def default_radius(histogram: Histogram, rules: Protocol) -> float:
+    """The protocol's inner radius, grown with a wider edge filter, but within half of the grid."""
+    width = max(histogram.settings.filter_width, 1.0) if histogram.settings else 1.0
+    return min(rules.inner_radius * width, np.abs([histogram.grid.x, histogram.grid.y]).max() / 2)
+
+
 def bin_weights(
     density: xr.DataArray, rules: Protocol, mask: ArrayLike | None, weights: ArrayLike | None
 ) -> np.ndarray:

@@ -33,7 +33,7 @@ from rototrans.model.progress import Progress, silent
 _LEAST_SAMPLES = 20
 _UNITS = {"inner_radius": "px", "angle_limit": "rad"}
 _LOOSE_ANGLE = 1.0  # rad
-_INNER_RADII = (2.0, 3.0, 5.0, 10.0)  # px
+_INNER_RADII = (2.0, 4.0, 6.0, 10.0)  # px
 
 
 def fit(

@@ -14,9 +14,9 @@ BOUNDS = {
     "sigma": SIGMA_RANGE,
     "decay": (0.0, 0.5),
     "source_width": (0.5, 6.0),  # in steps of the grid
-    # For 32 angles; other grids add the difference in their bins' blur. Clean contours need no
+    # From the blur of 32 angle bins; other grids add the difference. Rendered contours need no
     # more, and a wider error would stand in for the curvature of short ones.
-    "source_angle": (0.06, 0.2),
+    "source_angle": (0.08, 0.2),
 }
 UNITS = dict(zip(BOUNDS, ("rad/√px", "1/px", "px", "rad"), strict=True))
 
@@ -26,7 +26,7 @@ class Protocol:
     """What a fit does unless it is told otherwise.
 
     Attributes:
-        inner_radius: In px.
+        inner_radius: In px, for an edge filter 1 px wide. Nearer edges share their pixels.
         widest_turn: Slices with 0 < |theta| < widest_turn are fitted.
         sigma_step: Above 0, every multiple of it is tried and nothing between them.
         both_edges: The second edge of a pair has the angular error of the first. If not, a sweep's
@@ -42,7 +42,7 @@ class Protocol:
 
 
 PROTOCOLS = {
-    "default": Protocol("spectral", "angle", 5.0, math.pi / 2, 0.0, True),
+    "default": Protocol("spectral", "angle", 6.0, math.pi / 2, 0.0, True),
     "paper": Protocol("fem", "none", 0.0, math.inf, 0.01, False),
 }
 DEFAULT_PROTOCOL = "default"

@@ -15,9 +15,10 @@ from functools import lru_cache
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import roots_legendre
+from scipy.special import roots_sh_legendre
 from threadpoolctl import threadpool_limits
 
+from rototrans.fitting.lattice import sampling
 from rototrans.model.grid import Grid, angle_nodes
 from rototrans.model.jit import kernel
 from rototrans.model.parameters import Model
@@ -35,7 +36,8 @@ class PairField:
     """`field(model)` is the pair density at the `bins` (flat indices) of a grid.
 
     With decay 0 the field is infinite by a constant, and what is returned is right but for that.
-    With `boxes`, the part of `source_angle` that is due to the angle bins has their exact shape.
+    With `boxes`, the bins are those of `cooccurrence`: the part of `source_angle` that is due to
+    them has their exact shape, and each node is sampled where its pairs lie.
     Without `polarity`, the field at θ + π is added.
     """
 
@@ -43,9 +45,13 @@ class PairField:
         x, y, theta = (
             axis[i] for axis, i in zip(grid.axes, np.unravel_index(bins, grid.shape), strict=True)
         )
-        radius = np.hypot(x, y)
+        points, to_nodes = x + 1j * y, None
+        if boxes:
+            points, to_nodes = sampling(points, grid.angles)
+            theta = theta[to_nodes.tocsc().indices]
+        radius = np.abs(points)
         # The field is even in θ, and even with period π in the angle from the co-circular line.
-        off_circle = np.abs((np.arctan2(y, x) - theta / 2 + np.pi / 2) % np.pi - np.pi / 2)
+        off_circle = np.abs((np.angle(points) - theta / 2 + np.pi / 2) % np.pi - np.pi / 2)
         angles, slices = np.unique(np.abs(theta).round(12), return_inverse=True)
 
         finest, self._polarity = finest_blur(grid), polarity
@@ -68,10 +74,12 @@ class PairField:
             (
                 (factors[:, :, None] * shares[:, None, :]).ravel(),
                 (columns + rings[:, None, :]).ravel(),
-                16 * np.arange(len(bins) + 1, dtype=np.int32),
+                16 * np.arange(len(points) + 1, dtype=np.int32),
             ),
-            shape=(len(bins), len(turns) * len(angles) * len(radii)),
+            shape=(len(points), len(turns) * len(angles) * len(radii)),
         )
+        if to_nodes is not None:
+            self._to_bins = to_nodes @ self._to_bins
 
     def __call__(self, model: Model) -> np.ndarray:
         blur = _angle_blur(model.source_angle, self._bin, self._highest)
@@ -148,15 +156,18 @@ def _spectrum(
 def _hankel(highest: int, top: float, spacing: float, count: int) -> tuple[np.ndarray, np.ndarray]:
     """Nodes k up to `top`, and the weights [q/2, k, r] of ∫ · J_q(k r) k dk / (4π²)."""
     radii = spacing * np.arange(-1, count - 1)
-    nodes, weights = roots_legendre(math.ceil(0.28 * top * radii[-1]) + 20)
-    k = top * (nodes + 1) / 2
+    # A small decay puts a narrow peak at k = 0, which gets a graded panel of its own.
+    low, (u, du) = top / 150, roots_sh_legendre(7)
+    v, dv = roots_sh_legendre(math.ceil(0.28 * top * radii[-1]) + 16)
+    k = np.append(low * u**2, low + (top - low) * v)
+    weights = np.append(2 * low * u * du, (top - low) * dv)
     # J_q(z) is the mean of cos(z sin t) cos(q t), for even q.
     steps = math.ceil((top * radii[-1] + 2 * highest) / 4) + 12
     t = (np.arange(steps) + 0.5) * np.pi / (2 * steps)
     waves = np.cos(np.outer(2 * np.arange(highest + 1), t)) / steps
     with threadpool_limits(1):
         rows = [waves @ np.cos(np.outer(np.sin(t), node * radii)) for node in k]
-    return k, np.stack(rows, axis=1) * (k * weights * top / (8 * np.pi**2))[:, None]
+    return k, np.stack(rows, axis=1) * (k * weights / (4 * np.pi**2))[:, None]
 
 
 def _cubic(position: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

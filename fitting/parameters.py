@@ -36,9 +36,9 @@ def parameter_space(
         limits["sigma"] = family.sigma_range
     least = {} if swept else finest_blur(grid)
     if least:
-        coarser = ((2 * math.pi / grid.angles) ** 2 - (2 * math.pi / ANGLES) ** 2) / 6
-        widest = math.sqrt(BOUNDS["source_angle"][1] ** 2 + coarser)
-        limits["source_angle"] = max(least["source_angle"], 0.3 * 2 * math.pi / grid.angles), widest
+        box, usual = (2 * math.pi / angles / math.sqrt(6) for angles in (grid.angles, ANGLES))
+        widest = math.sqrt(BOUNDS["source_angle"][1] ** 2 + box**2 - usual**2)
+        limits["source_angle"] = max(least["source_angle"], box), widest
         limits["source_width"] = least["source_width"], BOUNDS["source_width"][1] * grid.step
     limits |= {name: _interval(name, ends) for name, ends in bounds.items()}
     for name, value in least.items():

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rototrans.fitting.bins import Bins, bin_weights, check_histogram, radii
+from rototrans.fitting.bins import Bins, bin_weights, check_histogram, default_radius, radii
 from rototrans.fitting.options import BACKGROUNDS, DEFAULT_PROTOCOL, PROTOCOLS
 from rototrans.fitting.pairs import PairField, second_edge
 from rototrans.fitting.parameters import parameter_space, require_names
@@ -79,7 +79,7 @@ class FitProblem:
         self.polarity = histogram.settings is None or histogram.settings.polarity
 
         if inner_radius is None:
-            inner_radius = rules.inner_radius if mask is None else 0.0
+            inner_radius = default_radius(histogram, rules) if mask is None else 0.0
         self.inner_radius = require_positive("inner_radius", inner_radius, or_zero=True)
         self._weights = bin_weights(histogram.density, rules, mask, weights)
         if outer_radius is not None:
@@ -170,7 +170,10 @@ class FitProblem:
         self.observed = self.density.ravel()[bins.flat]
         self.norm = float(np.linalg.norm(self.observed * bins.weights))
         if self.norm == 0:
-            raise InputError("the histogram is 0 in every bin to be fitted; use more edges")
+            raise InputError(
+                "no contour signal: the histogram is 0 in every bin to be fitted; use more edges, "
+                "or a mask that takes in the slice theta = 0, where straight contours lie"
+            )
         self.folded = bins.fold(self.density)
         self.target = bins.contrast(self.folded) / self.norm
         scatter = (self.observed - self.folded[bins.orbit]) * bins.weights / self.norm

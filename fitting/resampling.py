@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import cache, partial
 
 import numpy as np
 from scipy.special import stdtrit
@@ -11,7 +12,12 @@ from rototrans.fitting.problem import FitProblem
 from rototrans.model.parameters import Model
 
 _BATCH = 200
-_DAMPING = 1e-4  # keeps a parameter that barely matters from leaping
+_CHECKS = 12
+_MOST_VALUES = 3e7  # in the next polynomial's terms
+_DEGREES = range(4, 9)
+_FIELD_ERROR = 1e-3  # allowed in the polynomial; the flat valley between the blurs magnifies it
+_DAMPING = 1e-3  # at first
+_MOST_ROUNDS = 60
 _FIRST_BOX = 0.05  # half its side, in the parameters' logarithms
 _REACH = 0.7  # how far beyond its box the first polynomial is followed
 
@@ -22,18 +28,31 @@ def resampled_parameters(
     """The free parameters [sample, parameter] of `count` refits to resampled images.
 
     The field is replaced by a polynomial in the parameters' logarithms, so that all the refits run
-    at once in a few dozen dimensions. A quadratic shows where they go, and a quartic over that box
-    gives the result.
+    at once in a few dozen dimensions. A quadratic shows where they go, and over that box the
+    degree is raised until the polynomial equals the true field where the refits end.
     """
     estimate = problem.space.vector(model)
     batches = _resamples(problem, count, rng)
     first = next(batches)
-    scout = _Polynomial(problem, estimate, estimate - _FIRST_BOX, estimate + _FIRST_BOX, 2)
-    moves = scout.refit(first, _REACH, 2e-2) - estimate
+
+    @cache  # each degree's points are among the next one's
+    def unit_field(*vector: float) -> np.ndarray:
+        contrast = problem.bins.contrast(problem.field(problem.space.model(np.array(vector))))
+        return contrast / np.linalg.norm(contrast)
+
+    around = partial(_Polynomial, unit_field, problem.space.ends, estimate)
+    moves = around(-_FIRST_BOX, _FIRST_BOX, 2).refit(first, _REACH, 5e-3) - estimate
     low, high = np.quantile(moves, [0.01, 0.99], axis=0)
     low, high = np.minimum(1.3 * low, -_FIRST_BOX), np.maximum(1.6 * high, _FIRST_BOX)
-    quartic = _Polynomial(problem, estimate, estimate + low, estimate + high, 4)
-    found = [quartic.refit(batch, _REACH / 4, 5e-4) for batch in itertools.chain([first], batches)]
+    for degree in _DEGREES:
+        polynomial = around(low, high, degree)
+        found = [polynomial.refit(first, _REACH / 4, 5e-4)]
+        checked = found[0][:_CHECKS]
+        errors = polynomial(checked) - [unit_field(*vector) for vector in checked]
+        size = math.comb(degree + 1 + len(estimate), len(estimate)) * len(problem.target)
+        if np.linalg.norm(errors) < _FIELD_ERROR * math.sqrt(len(errors)) or size > _MOST_VALUES:
+            break
+    found += [polynomial.refit(batch, _REACH / 4, 5e-4) for batch in batches]
     return problem.space.values(np.concatenate(found))
 
 
@@ -59,30 +78,36 @@ def _resamples(problem: FitProblem, count: int, rng: np.random.Generator) -> Ite
 
 
 class _Polynomial:
-    """The field's contrast over a box of parameter vectors, interpolated outward from `start`."""
+    """A field over the box from `start` + `low` to `start` + `high`, interpolated outward."""
 
     def __init__(
-        self, problem: FitProblem, start: np.ndarray, low: np.ndarray, high: np.ndarray, degree: int
+        self,
+        field: Callable[..., np.ndarray],
+        ends: np.ndarray,
+        start: np.ndarray,
+        low: np.ndarray | float,
+        high: np.ndarray | float,
+        degree: int,
     ) -> None:
-        self._start, self._ends = start, problem.space.ends
-        self._low, self._high = np.clip([low, high], *self._ends)
+        self._start, self._ends = start, ends
+        self._low, self._high = np.clip([start + low, start + high], *ends)
         # Each monomial is a choice of factors among 1 and the coordinates.
-        choices = list(itertools.combinations_with_replacement(range(len(low) + 1), degree))
+        choices = list(itertools.combinations_with_replacement(range(len(start) + 1), degree))
         self._factors = np.array(choices)
         # One point for each monomial: a power n takes the nth Leja node along its axis.
-        candidates, axes = np.linspace(self._low, self._high, 33), np.arange(len(low))
+        candidates, axes = np.linspace(self._low, self._high, 33), np.arange(len(start))
         nodes = [start]
         for _ in range(degree):
             distance = np.abs(np.prod([candidates - node for node in nodes], axis=0))
             nodes.append(candidates[distance.argmax(axis=0), axes])
         points = np.array(nodes)[np.sum(self._factors[..., None] == axes + 1, axis=1), axes]
-        fields = np.array([problem.field(problem.space.model(point)) for point in points])
-        terms = np.linalg.inv(self._monomials(points)) @ problem.bins.contrast(fields)
+        fields = np.array([field(*point) for point in points])
+        terms = np.linalg.inv(self._monomials(points)) @ fields
         squares, vectors = np.linalg.eigh(terms @ terms.T)
         kept = squares > 1e-13 * squares[-1]
         self._terms = vectors[:, kept] * np.sqrt(squares[kept])  # in an orthonormal basis
         self._basis = terms.T @ (vectors[:, kept] / np.sqrt(squares[kept]))
-        self._slopes = np.zeros((len(choices), len(low), kept.sum()))  # [monomial, axis, term]
+        self._slopes = np.zeros((len(choices), len(start), kept.sum()))  # [monomial, axis, term]
         for term, choice in zip(self._terms, choices, strict=True):
             for place in np.flatnonzero(choice):
                 lower, axis = (0, *choice[:place], *choice[place + 1 :]), choice[place] - 1
@@ -90,25 +115,34 @@ class _Polynomial:
                     2 * term / (self._high - self._low)[axis]
                 )
 
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        return self._monomials(points) @ self._terms @ self._basis.T
+
     def refit(self, contrasts: np.ndarray, reach: float, settled: float) -> np.ndarray:
-        """Damped Gauss-Newton for each row, with a parameter at a bound held there."""
+        """Levenberg-Marquardt for each row, with a parameter at a bound held there."""
         targets = contrasts @ self._basis
+        targets /= np.linalg.norm(targets, axis=1, keepdims=True) + 1e-100
         low, high = np.clip([self._low - reach, self._high + reach], *self._ends)
         where, identity = np.tile(self._start, (len(targets), 1)), np.eye(len(low))
-        for _ in range(30):
-            monomials = self._monomials(where)
+        damping, rows = np.full(len(targets), _DAMPING), np.arange(len(targets))
+        for _ in range(_MOST_ROUNDS):
+            here, target = where[rows], targets[rows]
+            monomials = self._monomials(here)
             field, slopes = monomials @ self._terms, np.tensordot(monomials, self._slopes, 1)
             size = np.linalg.norm(field, axis=1)[:, None]
             unit = field / size
-            length = np.abs(np.vecdot(unit, targets))[:, None] + 1e-100
             slopes -= (slopes @ unit[..., None]) * unit[:, None]
-            downhill = np.vecdot(slopes, targets[:, None]) / (size * length)
-            moving = np.where(downhill > 0, where < high, where > low)
+            uphill = np.vecdot(slopes, target[:, None]) / size
+            moving = np.where(uphill > 0, here < high, here > low)
             slopes *= (moving / size)[..., None]
-            normal = slopes @ slopes.mT + _DAMPING * identity
-            move = np.linalg.solve(normal, (downhill * moving)[..., None])[..., 0]
-            before, where = where, np.clip(where + np.clip(0.6 * move, -0.2, 0.2), low, high)
-            if np.abs(where - before).max() < settled:
+            normal = slopes @ slopes.mT + damping[rows, None, None] * identity
+            move = np.linalg.solve(normal, (uphill * moving)[..., None])[..., 0]
+            there = np.clip(here + move, low, high)
+            field = self._monomials(there) @ self._terms
+            gain = np.vecdot(field / np.linalg.norm(field, axis=1)[:, None] - unit, target)
+            where[rows[gain > 0]] = there[gain > 0]
+            damping[rows] *= np.where(gain > np.vecdot(uphill, there - here) / 4, 0.4, 6)
+            if not len(rows := rows[np.abs(move).max(axis=1) > settled]):
                 break
         return where
 

@@ -209,8 +209,9 @@ class Fit(Comparison, Stored):
             arrays["mixture_background"] = mixture.background
             scales = mixture.scales.rename(sigma="mixture_sigma")
             arrays["mixture_scales"] = scales.assign_attrs(asdict(mixture.model))
-        numbers = ("status", "scale", "sigma_interval", "background_error", "relative_error")
+        numbers = ("status", "scale", "background_error", "relative_error")
         attrs = asdict(self.model) | self.settings | {n: getattr(self, n) for n in numbers}
+        attrs["sigma_interval"] = np.array(self.sigma_interval)
         return xr.Dataset(arrays, {"parameter": np.array(names, dtype=str)}, attrs)
 
     @classmethod

@@ -34,7 +34,8 @@ def sensitivity(fit: Fit) -> Figure:
     axes.plot([row.sigma for row in rows], range(len(rows)), "o", color=COLOURS[1])
     for place, row in enumerate(rows):
         if np.isnan(row.sigma):
-            axes.text(0.01, place, row.status, va="center", transform=axes.get_yaxis_transform())
+            where, blank = axes.get_yaxis_transform(), {"color": "white", "pad": 1}
+            axes.text(0.01, place, row.status, va="center", transform=where, bbox=blank)
     axes.set_yticks(range(len(rows)), [row.label for row in rows], parse_math=False)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=fit.bounds.get("sigma"))
     _mark_estimate(axes, fit)

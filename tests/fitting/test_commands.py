@@ -37,6 +37,8 @@ def test_analyze_with_no_arguments_fits_the_sample(shell, tmp_path):
     assert fit.sigma_interval[0] < fit.sigma < fit.sigma_interval[1] < 0.3
     assert fit.relative_error < fit.background_error / 3
     assert (model.model, model.method, model.boundary) == (fit.model, "fem", "neumann")
+    assert fit.sensitivity[-1].label == "method finite elements"
+    assert fit.sensitivity[-1].sigma == pytest.approx(fit.sigma, rel=0.05)
     assert fit.summary() in done.stdout
     assert all(f"{stage} " in done.stdout.split("Time:")[1] for stage in ("histogram", "solve"))
     assert 'id="mesh_cut"' in (folder / "report.html").read_text(encoding="utf-8")
@@ -67,6 +69,8 @@ def test_analyze_varies_the_threshold(photos):
 
 
 def test_analyze_refuses_before_it_counts(tmp_path):
+    with pytest.raises(rt.InputError, match="tol"):
+        rt.analyze(tmp_path / "absent", tol=5)
     with pytest.raises(rt.InputError, match="bins are left"):
         rt.analyze(tmp_path / "absent", inner_radius=40)
     (tmp_path / "fit.nc").write_text("mine")
@@ -80,7 +84,12 @@ def test_analyze_refuses_before_it_counts(tmp_path):
 def test_fit_passes_its_options_on(histogram, tmp_path):
     histogram.save(tmp_path / "h.nc")
     np.save(tmp_path / "mask.npy", mask := np.arange(41 * 41).reshape(41, 41) % 3 > 0)
-    options = "--fix source-width=0.9 --free decay --bound decay=0.01:0.1 --inner-radius 3".split()
+    options = [
+        "--fix=source-width=0.9",
+        "--free=decay",
+        "--bound=decay=0.01:0.1",
+        "--inner-radius=3",
+    ]
     options += ["--mask", tmp_path / "mask.npy", "--no-sensitivity", "--seed", 4]
     invoke("fit", tmp_path / "h.nc", *options, "-o", tmp_path / "fit.json")
     same = {"fixed": {"source_width": 0.9}, "free": ["decay"], "bounds": {"decay": (0.01, 0.1)}}

@@ -27,7 +27,7 @@ window.onload = async () => {
   const look = async () => {
     await new Promise((done) => setTimeout(done, 50));
     const data = canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data;
-    const count = (sign) => data.filter((v, i) => i % 4 == 0 && sign * (v - data[i + 2]) > 40).length;
+    const count = (s) => data.filter((v, i) => i % 4 == 0 && s * (v - data[i + 2]) > 40).length;
     return { red: count(1), blue: count(-1) };
   };
   const seen = { first: await look() };

@@ -16,7 +16,7 @@ QUICK = {"bootstrap": 0, "sensitivity": False}
 @pytest.fixture(scope="module")
 def family(histogram):
     model = rt.Model(decay=0.025, source_width=0.8, source_angle=0.1)
-    return rt.sweep(model, (0.05, 1), method="spectral", grid=histogram.grid, cache=False)
+    return rt.sweep(model, (0.05, 1), method="spectral", tol=1e-6, grid=histogram.grid, cache=False)
 
 
 def test_scipy_finds_the_same_minimum_from_the_residual(histogram, result):
@@ -64,8 +64,21 @@ def test_finite_elements_give_back_the_sigma_of_their_own_solution():
     assert found.sigma == pytest.approx(0.37, abs=0.015)
     assert (found.settings["method"], found.settings["boundary"]) == ("fem", "neumann")
     assert (len(found.error_curve), found.model.decay) == (1000, 0)
-    ours = rt.fit(made, method="fem", tol=0.05, **QUICK)
-    assert ours.sigma == pytest.approx(0.37, rel=0.05)
+
+
+@pytest.mark.parametrize("polarity", [True, False])
+def test_finite_elements_and_the_exact_field_give_one_sigma(scenes, polarity):
+    counted = rt.cooccurrence(scenes, radius=14, polarity=polarity)
+    fixed = {"decay": 0.025, "source_width": 0.8, "source_angle": 0.12}
+    options = {"fixed": fixed, "bounds": {"sigma": (0.1, 0.25)}, **QUICK}
+    exact, elements = rt.fit(counted, **options), rt.fit(counted, method="fem", **options)
+    assert (elements.settings["method"], elements.settings["boundary"]) == ("fem", "neumann")
+    assert elements.sigma == pytest.approx(exact.sigma, rel=0.02)
+
+
+def test_the_inner_radius_follows_the_edge_filter_and_the_grid(scenes):
+    for options, expected in (({}, 6), ({"filter_width": 2}, 12), ({"radius": 8}, 4)):
+        assert rt.FitProblem(rt.cooccurrence(scenes[:1], **options)).inner_radius == expected
 
 
 def test_parameters_are_fixed_freed_and_bounded(histogram):
@@ -91,7 +104,7 @@ def test_bins_outside_a_mask_have_no_say(histogram):
 
 def test_each_variation_is_the_fit_with_that_setting(histogram, result):
     rows = {row.label: row for row in result.sensitivity}
-    changes = {"inner radius 6 px": {"inner_radius": 6}, "background none": {"background": "none"}}
+    changes = {"inner radius 4 px": {"inner_radius": 4}, "background none": {"background": "none"}}
     for label, change in changes.items():
         again = rt.fit(histogram, **change, **QUICK)
         assert rows[label].sigma == pytest.approx(again.sigma, rel=5e-3)

@@ -18,6 +18,7 @@ FIELD = PairField(GRID, BINS, boxes=False)
     "values",
     [
         (0.05, 0.01, 0.8, 0.12, True),
+        (0.2, 0.001, 1, 0.2, True),
         (0.1, 0.05, 1, 0.2, True),
         (0.4, 0.02, 1.5, 0.1, False),
         (3, 0.01, 1, 0.2, False),

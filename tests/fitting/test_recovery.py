@@ -29,6 +29,15 @@ def test_sigma_from_independent_edge_lists(walks, sigma, length, whole, clutter)
     assert 1 / found.model.decay == pytest.approx(length, rel=0.3)
 
 
+def test_the_pixel_lattice_leaves_no_bias():
+    """Plain sampling at the nodes leaves an error of 0.019, and sigma 1.3% too low."""
+    rng = np.random.default_rng(28)
+    scenes = [rt.simulate_edges(0.1, shape=(1024, 1024), rng=rng) for _ in range(128)]
+    found = rt.fit(rt.cooccurrence(scenes), inner_radius=5, **QUICK)
+    assert found.sigma == pytest.approx(0.1, rel=0.008)
+    assert found.relative_error < 0.012
+
+
 @pytest.mark.parametrize("sigma", [0.05, 0.2, 0.4])
 def test_sigma_from_independently_drawn_images(walks, sigma):
     rng, images = np.random.default_rng(22), []

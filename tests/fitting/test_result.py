@@ -25,7 +25,8 @@ def test_the_numbers_follow_from_the_fields(result, histogram):
     assert result.error_curve.idxmin() == result.sigma
     assert result.error_curve.min() == pytest.approx(result.relative_error)
     assert result.relative_error < result.background_error / 5
-    assert result.sigma_interval[0] < 0.15 < result.sigma_interval[1]
+    assert result.sigma_interval[0] < result.sigma < result.sigma_interval[1]
+    assert result.sigma == pytest.approx(0.15, rel=0.05)
     assert result.samples.sizes["sample"] == 200
 
 
@@ -55,7 +56,13 @@ def test_a_fit_round_trips_and_opens_in_xarray(result, histogram, tmp_path, opti
 def test_a_fit_from_the_first_release_opens():
     stored = rt.load(Path(__file__).parents[1] / "stored" / "fit.nc")
     assert stored.status == "estimate"
-    STORED
+    assert (stored.sigma, *stored.sigma_interval) == pytest.approx(
+        (0.19953, 0.19475, 0.20443), abs=1e-5
+    )
+    assert stored.relative_error == pytest.approx(0.02612, abs=1e-5)
+    assert stored.mixture.relative_error == pytest.approx(0.02680, abs=1e-5)
+    assert stored.sensitivity[0].label == "inner radius 2 px"
+    assert stored.samples.shape == (20, 4)
 
 
 def peaked(angle_of):
