@@ -82,9 +82,9 @@ def image():
     ours = race(ours=lambda: rt.closed_contours(b).field)["ours"]
     verdict("256×256 image of 40 spots, to the full field", ours, at_most=2, unit=" s")
     start = time.perf_counter()
-    *_, iterations = power_method(b[::-1].T, found.model, found.cutoff, 36, tol=1e-3, most=200)
+    *_, iterations = power_method(b[::-1].T, found.model, found.cutoff, 36, tol=1e-3, most=100)
     stepped = time.perf_counter() - start
-    detail = f"{stepped:.1f} s for {iterations} iterations (200 at most), with 36 angles to our 48"
+    detail = f"{stepped:.1f} s for {iterations} iterations (100 at most), with 36 angles to our 48"
     verdict("against the power method, time stepped", stepped / ours, at_least=20, detail=detail)
 
 

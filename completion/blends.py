@@ -2,7 +2,7 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.optimize import least_squares
+from scipy.optimize import OptimizeResult, least_squares
 
 _LARGEST = 80  # peaks in one blend; past that, they are taken as they are
 _MISFIT = 0.08  # of a spot's height
@@ -51,20 +51,34 @@ def _fit(
     """Add to rows of (x, y, height) until their Gaussians match `values`; None if they never do."""
     weight = np.sqrt(1 - floor / values)  # it fades out, so that no single pixel matters
 
-    def slopes(flat: np.ndarray) -> np.ndarray:
-        rows = flat.reshape(-1, 3)
+    def terms(flat: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The misfit, and its derivatives by the spots' rows and by their common variance."""
+        rows, spread = flat[:-1].reshape(-1, 3), flat[-1]
         offsets = pixels[:, None] - rows[:, :2]
-        bumps = weight[:, None] * np.exp(-(offsets**2).sum(axis=2) / (2 * variance))
-        moves = offsets * (bumps * rows[:, 2] / variance)[..., None]
-        return np.dstack([moves, bumps]).reshape(len(pixels), -1)
+        exponents = (offsets**2).sum(axis=2) / (2 * spread)
+        bumps = weight[:, None] * np.exp(-exponents)
+        by_rows = np.dstack([offsets * (bumps * rows[:, 2] / spread)[..., None], bumps])
+        by_spread = (bumps * exponents) @ rows[:, 2] / spread
+        slopes = np.column_stack([by_rows.reshape(len(pixels), -1), by_spread])
+        return bumps @ rows[:, 2] - weight * values, slopes
 
-    def misfit(flat: np.ndarray) -> np.ndarray:
-        return slopes(flat)[:, 2::3] @ flat[2::3] - weight * values
+    def fitted(spots: np.ndarray, slack: float) -> OptimizeResult:
+        """The best fit whose variance is within `slack` of the usual one."""
+        start, room = np.append(spots, variance), np.append(spots + np.inf, slack * variance)
+        return least_squares(
+            lambda flat: terms(flat)[0],
+            start,
+            lambda flat: terms(flat)[1],
+            (start - room, start + room),
+            x_scale="jac",
+            max_nfev=20,
+        )
 
     for _ in range(len(spots) // 3 + 4):
-        fit = least_squares(misfit, spots.ravel(), slopes, x_scale="jac", max_nfev=20)
-        spots = fit.x.reshape(-1, 3)
+        fit = fitted(spots, 1e-3)  # with more slack, one wide spot would pass for two
+        spots = fit.x[:-1].reshape(-1, 3)
         if np.abs(fit.fun).max() < tolerated:
+            spots = fitted(spots, 0.2).x[:-1].reshape(-1, 3)
             return spots if spots[:, 2].min() > floor else None
         spots = np.vstack([spots, [*pixels[fit.fun.argmin()], -fit.fun.min()]])
     return None

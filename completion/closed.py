@@ -9,9 +9,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from threadpoolctl import threadpool_limits
 
+from rototrans.completion.flow import add_field
 from rototrans.completion.image import SpotImage, read_spots
 from rototrans.completion.links import angular_blur
-from rototrans.completion.modes import Mode, add_field
+from rototrans.completion.modes import Mode
 from rototrans.completion.options import ANGLES
 from rototrans.completion.prior import Prior, fitted_prior, given_prior, lattice_prior, stroke_prior
 from rototrans.completion.results import ClosedContours
@@ -26,6 +27,7 @@ from rototrans.model.parameters import Model
 from rototrans.model.progress import Progress, silent
 
 MOST_EDGES = 8000  # a photograph's edges are thinned to about this many, or fewer
+SAMPLED = 2.4  # px: the narrowest source whose field an image's pixels resolve
 
 
 def closed_contours(
@@ -77,7 +79,7 @@ def closed_contours(
         if image and not image.round:
             prior = stroke_prior(max(5.5 * image.width, max(image.b.shape) / 20))
         else:
-            width = image.width if image else float(isinstance(spots, Edges))
+            width = max(image.width, SAMPLED) if image else float(isinstance(spots, Edges))
             prior = fitted_prior(distinct[loop.spots], width, cutoff)
         if model is None and cutoff is None:
             return prior

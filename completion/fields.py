@@ -129,7 +129,7 @@ def _gap(sources: np.ndarray, sinks: np.ndarray) -> float:
 def _spectral_fields(
     model: Model, grid: Grid, sources: np.ndarray, sinks: np.ndarray, tol: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
-    """Each field is faint where the other peaks, so the product needs far more than `tol` of each."""
+    """Each field is faint where the other peaks, so each must be far better than `tol`."""
     fields = []
 
     def attempt(depth: float) -> tuple[np.ndarray, float]:

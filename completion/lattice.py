@@ -70,7 +70,7 @@ def lattice_propagator(xy: np.ndarray, prior: Prior) -> Propagator:
         planes = fft.fft2(planes, overwrite_x=True)
         values = np.zeros((2 * highest + 1, len(k)), k.dtype)
         values[plus], values[minus] = planes[:, p, q] * gain, planes[:, -p, -q].conj() * gain
-        values = evolve(k, resolve(model, k, values))[1]
+        values = evolve(k, resolve(model, k, values))[0]
         planes[:] = 0
         planes[:, p, q], planes[:, -p, -q] = values[plus], values[minus].conj()
         arrived = np.ascontiguousarray(fft.ifft2(planes, overwrite_x=True)[:, i, j].T) * (

@@ -1,8 +1,8 @@
-"""The leading eigenfunction of Q = b^½ P b^½, and the completion field that it gives."""
+"""The leading eigenfunction of Q = b^½ P b^½."""
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -12,13 +12,6 @@ from rototrans.completion.links import angular_blur, link_spots, propagate
 from rototrans.completion.prior import Prior
 from rototrans.completion.spots import Spots
 from rototrans.model.errors import SolverError
-from rototrans.model.grid import Grid
-from rototrans.solvers.spectral_bands import Blobs, add_band, bands
-from rototrans.solvers.spectral_operator import resolve
-from rototrans.solvers.spectral_time import Evolution
-
-FIELD_DEPTH = 8.0
-_STRIP = 30_000_000  # values of the source fields held at once
 
 Propagator = Callable[[np.ndarray], np.ndarray]
 """P, from the harmonics[node, m ≥ 0] that nodes emit to those that arrive at them."""
@@ -118,64 +111,3 @@ def _perron(apply: Propagator, start: np.ndarray, tol: float) -> tuple[float, np
         raise SolverError(_UNSETTLED) from None
     vector = vectors[:, 0] * (start @ vectors[:, 0]).conjugate()
     return scale * float(values[0].real), np.ascontiguousarray(vector.real)
-
-
-def add_field(field: np.ndarray, grid: Grid, mode: Mode, weight: float) -> None:
-    """Add `weight` × c, the source field times the sink field over paths that pass the cut-off.
-
-    Let L[a] be the source field of travel times past a/n of the cut-off, and bars mean reversal.
-    Σ_{a+b=j} L[a] L̄[b] - Σ_{a+b=j+1, a,b>0} L[a] L̄[b] counts the times (t, t̄) above a staircase:
-    one just above the line t + t̄ = cutoff for j = n, one just below it for j = n - 1. They are
-    mixed so that the count is exact for exp(-decay t). With n = 1, the first is the whole product
-    less short × short.
-    """
-    model, cutoff = mode.prior.model, mode.prior.cutoff
-    slices = int(np.clip(math.ceil(cutoff / (1.3 * model.source_width)), 3, 8))
-    lapse = max(model.decay * cutoff / slices, 1e-4)
-    below = (lapse + math.expm1(-lapse)) / (2 * math.sinh(lapse / 2)) ** 2
-    busy = mode.share > 1e-5 * mode.share.max()
-    emitted = mode.source[busy] * np.sqrt(mode.nodes.weight[busy, None]) * angular_blur(model)
-    # Sizes that come from the units could pass the range of single precision.
-    size = np.abs(emitted).max() / cutoff
-    emitted /= size
-    xy = mode.nodes.xy[busy]
-    blobs = Blobs(xy, np.hstack([emitted[:, :0:-1].conj(), emitted]), model.source_width)
-    # Where s is large s̄ is small, so an uneven s magnifies errors in the product.
-    sizes = np.abs(mode.source[mode.share > 0.05 * mode.share.max()]).max(axis=1)
-    depth = FIELD_DEPTH + float(np.clip(np.log(sizes.max() / sizes.min()) - 4, 0, 9))
-    parts = list(bands(model, blobs, depth, cutoff))
-    steps = [Evolution(model, cutoff / slices, b.top, b.highest, depth + 2) for b in parts]
-
-    def march(evolve: Evolution, k: np.ndarray, values: np.ndarray) -> np.ndarray:
-        return evolve(k, resolve(model, k, values), slices)
-
-    # A path between two spots is within half its length of one of them.
-    margin = parts[-1].reach / 2 + 2 * model.source_width
-    x, y, _ = grid.axes
-    rows, columns = (
-        range(*np.searchsorted(axis, [along.min() - margin, along.max() + margin]))
-        for axis, along in zip((x, y), xy.T, strict=True)
-    )
-    if not rows or not columns:
-        return
-    tall, half = max(_STRIP // (len(columns) * grid.angles * (slices + 1)), 1), grid.angles // 2
-    for start in rows[::tall]:
-        target = field[start : min(start + tall, rows.stop), columns.start : columns.stop]
-        x0, y0 = x[start], y[columns.start]
-        width, height = ((count - 0.5) * grid.step for count in target.shape[:2])
-        strip = replace(grid, x=(x0, x0 + width), y=(y0, y0 + height))
-        fields = np.zeros(
-            (*target.shape[:2], (slices + 1) * grid.angles), "f4" if depth < 11 else "f8"
-        )
-        for band, evolve in zip(parts, steps, strict=True):
-            add_band(fields, strip, band, blobs, partial(march, evolve))
-        for row, values in zip(target, fields, strict=True):
-            ahead, behind = np.moveaxis(values.reshape(-1, slices + 1, 2, half), 2, 0)
-            c = (1 - below) * _staircase(ahead, behind, slices)
-            c += below * _staircase(ahead, behind, slices - 1)
-            row += np.tile(np.maximum(c, 0, dtype=float) * (weight * size**2 / mode.eigenvalue), 2)
-
-
-def _staircase(ahead: np.ndarray, behind: np.ndarray, j: int) -> np.ndarray:
-    corners = np.einsum("yat,yat->yt", ahead[:, : j + 1], behind[:, j::-1])
-    return corners - np.einsum("yat,yat->yt", ahead[:, 1 : j + 1], behind[:, j:0:-1])

@@ -78,10 +78,7 @@ def power_method(
         eigenvalue = float(np.linalg.norm(root * long))
         change = float(np.linalg.norm(root * long / eigenvalue - s))
         s, iterations = root * long / eigenvalue, iterations + 1
-    short = upwind_integral(model, grid, root * s, skip)
-
-    def reverse(values: np.ndarray) -> np.ndarray:
-        return np.roll(values, angles // 2, axis=2)
-
-    field = (long + short) * reverse(long) + long * reverse(short)
-    return eigenvalue, field / (eigenvalue * np.sum(s * reverse(s)) * grid.cell_volume), iterations
+    whole = long + upwind_integral(model, grid, root * s, skip)
+    whole_back, long_back, s_back = (np.roll(p, angles // 2, axis=2) for p in (whole, long, s))
+    field = long * whole_back + (whole - long) * long_back  # all but short × short
+    return eigenvalue, field / (eigenvalue * np.sum(s * s_back) * grid.cell_volume), iterations

@@ -16,8 +16,8 @@ def shape_in_noise(
 ) -> np.ndarray:
     """Rows of (x, y): first the curve's spots, in order and 1 apart along it, then the noise.
 
-    The curve is r = 1 + Σ a_k cos(k φ + φ_k) for k = 2, 3, 4, with a_k up to 2 `roughness` / k. Each
-    of its spots slides along it by up to `unevenness`. Noise is uniform in a square of side
+    The curve is r = 1 + Σ a_k cos(k φ + φ_k) for k = 2, 3, 4, with a_k up to 2 `roughness` / k.
+    Each of its spots slides along it by up to `unevenness`. Noise is uniform in a square of side
     `on_curve` / 2, and at least 1/2 from every other spot.
     """
     rng = np.random.default_rng(rng)
@@ -40,7 +40,7 @@ def shape_in_noise(
 
 
 def spot_image(xy: np.ndarray, shape: tuple[int, int], width: float = 2.0) -> np.ndarray:
-    """An image of Gaussian spots of standard deviation `width` px; y points up from the last row."""
+    """Gaussian spots of standard deviation `width` px; y points up from the last row."""
     rows = np.exp(-((np.arange(shape[0])[::-1, None] - xy[:, 1]) ** 2) / (2 * width**2))
     return rows @ np.exp(-((np.arange(shape[1]) - xy[:, :1]) ** 2) / (2 * width**2))
 

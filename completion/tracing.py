@@ -54,7 +54,7 @@ def trace(spots: Spots) -> list[Loop]:
 
 
 def smooth_curve(xy: np.ndarray) -> np.ndarray:
-    """A periodic cubic spline through a loop's spots: ten rows of (x, y) to a link, and the first."""
+    """A periodic cubic spline through a loop's spots: ten rows of (x, y) a link, and the first."""
     xy = np.vstack([xy, xy[:1]])
     knots = np.r_[0, np.hypot(*np.diff(xy, axis=0).T).cumsum()]
     places = np.interp(np.arange(10 * len(xy) - 9) / 10, np.arange(len(xy)), knots)

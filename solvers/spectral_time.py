@@ -1,6 +1,7 @@
 """The time-dependent equation ∂p/∂t = -A p, solved exactly at each frequency."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,8 +40,8 @@ class Evolution:
         table = table.reshape(panels, order, 2, highest + 1, highest + 1).transpose(0, 2, 3, 1, 4)
         self.table = table.reshape(panels, 2, highest + 1, -1)
 
-    def __call__(self, k: np.ndarray, values: np.ndarray, steps: int = 1) -> np.ndarray:
-        """values[m, frequency] after 0, 1, ..., `steps` steps, as [step, m, frequency]."""
+    def __call__(self, k: np.ndarray, values: np.ndarray, legs: Sequence[int] = (1,)) -> np.ndarray:
+        """values[m, frequency] after each of `legs` further steps, as [leg, m, frequency]."""
         highest, radius = len(values) // 2, np.abs(k)
         by_radius = np.argsort(radius)
         place = radius[by_radius] / self.width
@@ -57,7 +58,7 @@ class Evolution:
         quarter = 1j ** (np.arange(highest + 1)[:, None] % 4)
         up, down = ((phase * quarter).astype(values.dtype) for phase in (turn, turn.conj()))
         ahead, behind = values[highest:, by_radius] * up, values[highest::-1, by_radius] * down
-        parts = np.empty((steps + 1, 2, highest + 1, len(k)), values.dtype)
+        parts = np.empty((len(legs), 2, highest + 1, len(k)), values.dtype)
         parts[0] = ahead + behind, ahead - behind
 
         edges = 2 * np.searchsorted(panel, np.arange(len(self.table) + 1))
@@ -67,13 +68,13 @@ class Evolution:
             for first in range(start, stop, 256):
                 span = slice(first, min(first + 256, stop))
                 state = flat[0, ..., span]
-                for step in range(1, steps + 1):
-                    for _ in range(self.repeats):
+                for leg, steps in enumerate(legs):
+                    for _ in range(steps * self.repeats):
                         spread = state[:, None] * weights[:, None, span]
                         state = matrices @ spread.reshape(2, -1, state.shape[2])
-                    flat[step, ..., span] = state
+                    flat[leg, ..., span] = state
 
-        result = np.empty((steps + 1, *values.shape), values.dtype)
+        result = np.empty((len(legs), *values.shape), values.dtype)
         np.multiply(parts[:, 0] + parts[:, 1], up.conj() / 2, out=result[:, highest:])
         np.multiply(parts[:, 0] - parts[:, 1], down.conj() / 2, out=result[:, highest::-1])
         return result.take(np.argsort(by_radius), axis=2)
@@ -119,7 +120,7 @@ def transient_field(
         band = Band(top, gain, travel_reach(model, time, depth), highest(top), truncated=True)
         evolve = Evolution(lasting, time or 1e-300, top, band.highest, depth + 3)
         field = np.zeros(grid.shape)
-        return field, add_band(field, grid, band, blobs, lambda k, values: evolve(k, values)[1])
+        return field, add_band(field, grid, band, blobs, evolve)
 
     density, error = to_tolerance(attempt, tol)
     return density * math.exp(-model.decay * time), error

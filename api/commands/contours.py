@@ -80,9 +80,8 @@ def command(
         say(f"leading eigenvalue {found.eigenvalue:.6g}")
         for number, contour in enumerate(found.contours[:_LISTED]):
             doubt = "" if found.significant[number] else " (could be chance)"
-            say(
-                f"contour {number}: {len(contour)} spots, evidence {found.evidence[number]:.1f}{doubt}"
-            )
+            evidence = found.evidence[number]
+            say(f"contour {number}: {len(contour)} spots, evidence {evidence:.1f}{doubt}")
         say(f"wrote {len(found.contours)} contour(s) to {', '.join(names)} in {folder}")
 
     on_root(communicator(), work)
