@@ -31,3 +31,5 @@ from .solvers.family import Family as Family
 from .solvers.reduction import sweep as sweep
 from .solvers.solution import Solution as Solution
 from .solvers.stationary import solve as solve
+
+__version__: str

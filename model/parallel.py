@@ -50,6 +50,11 @@ def communicator(comm: Comm = None) -> Comm:
         raise MissingDependencyError(
             "running on several ranks needs mpi4py: install it, or run without mpirun"
         ) from None
+    if MPI.COMM_WORLD.size == 1 and os.getenv("OMPI_COMM_WORLD_SIZE", "1") != "1":
+        raise MissingDependencyError(
+            "Open MPI's mpirun started this job, but mpi4py was built for another MPI, so every "
+            "rank would do all of the work; use the environment's own: ./run mpirun"
+        )
     return MPI.COMM_WORLD
 
 

@@ -1,5 +1,6 @@
 """The adaptive loop: mesh, solve, estimate, and mesh again until the tolerance is met."""
 
+import math
 import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -46,16 +47,21 @@ class Budget:
         machines = dict(comm.allgather((MPI.Get_processor_name(), available_memory())))
         return cls(0.75 * sum(machines.values()))
 
-    def afford(self, cells: float, purpose: str) -> None:
-        """Refuse a mesh whose factorisation would not fit."""
+    def afford(self, cells: float, points: int, purpose: str) -> None:
+        """Refuse a mesh whose factorisation would not fit beside `points` sampled values."""
         # The matrix grows as the cells, and the factors of a 3-D problem as their 4/3 power.
-        need = 3e4 * cells + 3.5e3 * cells ** (4 / 3)
+        need = 5e4 * cells + 6e3 * cells ** (4 / 3) + 200 * points
         if need > self.bytes or cells > MAX_CELLS:
             raise LimitError(
-                f"{purpose} needs {cells:,.0f} cells or more and about {need / 1e9:,.2g} GB, over "
+                f"{purpose} needs {cells:,.0f} cells or more and about {need / 1e9:.3g} GB, over "
                 f"the limit of {MAX_CELLS:,} cells and {self.bytes / 1e9:.2g} GB; raise tol or "
                 "max_memory, use a smaller grid or fewer sources, or use the spectral method"
             )
+
+
+def _sampled(problem: Problem, comm: Comm) -> int:
+    """Every rank holds the whole grid, for each source."""
+    return math.prod(problem.grid.shape) * len(problem.sources) * comm.size
 
 
 @cache
@@ -79,7 +85,7 @@ def adapt(
     progress: Progress,
 ) -> Attempt:
     """The first attempt that meets `tol` for all of `sigmas`. Collective."""
-    afford = partial(budget.afford, purpose=f"tol = {tol:g}")
+    afford = partial(budget.afford, points=_sampled(problem, comm), purpose=f"tol = {tol:g}")
     goal = min(tol, _LOOSEST)
     width, angle = problem.sources[0].width, problem.sources[0].angle
     shaped = replace(problem.model, source_width=width, source_angle=angle)
@@ -115,7 +121,7 @@ def adapt(
 
 def on_mesh(problem: Problem, mesh: Tetrahedra, tol: float, budget: Budget, comm: Comm) -> Attempt:
     """The attempt on a given mesh, whatever its error. Collective."""
-    budget.afford(len(mesh.cells), "this mesh")
+    budget.afford(len(mesh.cells), _sampled(problem, comm), "this mesh")
     sigmas = np.array([problem.model.sigma])
     with ExitStack() as cleanup, np.errstate(divide="ignore", invalid="ignore"):
         # Nothing says that the mesh suits the problem, so take the more cautious estimate.

@@ -1,6 +1,7 @@
 """What the commands share: options, the output's place, printing and progress."""
 
 import itertools
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -30,7 +31,7 @@ def output_file(output: Path | None, default: str, overwrite: bool) -> Path:
 
     def choose() -> Path:
         if output is None:
-            return _unused(Path(default))
+            return next(path for path in _numbered(Path(default)) if not path.exists())
         path = output / default if output.is_dir() or not output.suffix else output
         _check([path], overwrite)
         return path
@@ -42,16 +43,24 @@ def output_folder(output: Path | None, names: list[str], overwrite: bool) -> Pat
     """The folder in which to write the files `names`. Collective."""
 
     def choose() -> Path:
-        folder = _unused(Path("results")) if output is None else output
+        # A killed run leaves a folder with only its checkpoint, from which it can resume.
+        free = (f for f in _numbered(Path("results")) if not f.exists() or _only_drafts(f))
+        folder = output or next(free)
         _check([folder / name for name in names], overwrite)
         return folder
 
     return on_root(communicator(), choose)
 
 
-def _unused(path: Path) -> Path:
-    others = (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
-    return next(name for name in itertools.chain([path], others) if not name.exists())
+def _numbered(path: Path) -> Iterator[Path]:
+    yield path
+    yield from (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
+
+
+def _only_drafts(folder: Path) -> bool:
+    return folder.is_dir() and all(
+        file.suffix == ".checkpoint" or file.name.startswith(".") for file in folder.iterdir()
+    )
 
 
 def _check(paths: list[Path], overwrite: bool) -> None:
@@ -62,6 +71,8 @@ def _check(paths: list[Path], overwrite: bool) -> None:
         nearest = next(parent for parent in path.absolute().parents if parent.exists())
         if not nearest.is_dir():
             raise InputError(f"{path}: cannot write it, because {nearest} is not a folder")
+        if not os.access(nearest, os.W_OK):
+            raise InputError(f"{path}: cannot write it, because {nearest} is read-only to this user")
 
 
 def say(text: str, *, error: bool = False) -> None:

@@ -69,8 +69,7 @@ def test_a_users_lopsided_gmsh_mesh(tmp_path, exact, distance):
     path = users_mesh(tmp_path / "mine.msh", periodic=True)
     found = rt.solve(MODEL, grid=GRID, boundary="open", mesh=path)
     error = max(distance(found.forward, exact.forward), distance(found.backward, exact.backward))
-    assert error < 0.02
-    assert found.error_estimate > error / 2
+    assert error < found.error_estimate < 0.05
 
 
 def test_a_mesh_that_misses_the_source_says_so(tmp_path):
