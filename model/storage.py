@@ -5,11 +5,12 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import fields
-from importlib.metadata import version
+from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from rototrans.model.errors import InputError
+from rototrans import __version__
+from rototrans.model.errors import InputError, LimitError
 from rototrans.model.files import PathLike, atomic
 from rototrans.model.parallel import Comm, Serial, on_root
 from rototrans.model.parameters import Model
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 1
+MAX_BYTES = 20_000_000_000
 
 
 class Stored(ABC):
@@ -41,8 +43,12 @@ class Stored(ABC):
             dataset = self.to_dataset().assign_attrs(
                 kind=self.kind,
                 format_version=FORMAT_VERSION,
-                rototrans_version=version("rototrans"),
+                rototrans_version=__version__,
             )
+            for variable in dataset.variables.values():
+                if variable.ndim and variable.size and variable.dtype.kind in "fiu":
+                    # Damage then shows as an error on reading, and not as other numbers.
+                    variable.encoding |= {"fletcher32": True, "contiguous": False}
             with atomic(path) as draft:
                 dataset.to_netcdf(draft, engine="h5netcdf")
 
@@ -71,18 +77,30 @@ def read_dataset(path: PathLike) -> xr.Dataset:
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file")
     try:
-        dataset = xr.load_dataset(path, engine="h5netcdf")
+        with xr.open_dataset(path, engine="h5netcdf", create_default_indexes=False) as lazy:
+            _check_header(lazy, path)
+        return xr.load_dataset(path, engine="h5netcdf")
+    except InputError:
+        raise
     except Exception as error:  # HDF5 reports damage through many types
         cause = " ".join(str(error).split())
         raise InputError(f"{path}: not a readable NetCDF-4 file: {cause}") from None
-    if not {"kind", "format_version"} <= dataset.attrs.keys():
+
+
+def _check_header(dataset: xr.Dataset, path: PathLike) -> None:
+    kind, found = dataset.attrs.get("kind"), dataset.attrs.get("format_version")
+    if not isinstance(kind, str) or not isinstance(found, Integral):
         raise InputError(f"{path}: a NetCDF file, but not one that rototrans wrote")
-    if (found := dataset.attrs["format_version"]) > FORMAT_VERSION:
+    if int(found) > FORMAT_VERSION:
         raise InputError(
             f"{path}: written in format {found}, and this release reads up to {FORMAT_VERSION}; "
             "upgrade rototrans"
         )
-    return dataset
+    if dataset.nbytes > MAX_BYTES:
+        raise LimitError(
+            f"{path}: it holds {dataset.nbytes / 1e9:.3g} GB, over the limit of "
+            f"{MAX_BYTES / 1e9:g} GB; open it with xarray"
+        )
 
 
 def model_from(attributes: Mapping[Any, Any]) -> Model:

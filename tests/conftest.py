@@ -1,4 +1,5 @@
 import os
+import signal
 import subprocess
 import sys
 import textwrap
@@ -30,6 +31,23 @@ def shell(tmp_path):
         )
 
     return run
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Start a command in tmp_path, in a process group that ends with the test."""
+    jobs = []
+
+    def begin(*command, env=None):
+        variables = ENVIRONMENT | (env or {})
+        jobs.append(subprocess.Popen(command, cwd=tmp_path, env=variables, start_new_session=True))
+        return jobs[-1]
+
+    yield begin
+    for job in jobs:
+        if job.poll() is None:
+            os.killpg(job.pid, signal.SIGTERM)
+            job.wait()
 
 
 @pytest.fixture

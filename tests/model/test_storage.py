@@ -1,0 +1,88 @@
+"""Stored files: those of earlier releases, and damaged or foreign ones."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rototrans as rt
+from rototrans.loading import _CLASSES
+
+STORED = Path(__file__).parents[1] / "stored"
+FILES = sorted(STORED.glob("*.nc"))
+
+
+def test_a_file_of_every_kind_is_kept():
+    assert {rt.load(path).kind for path in FILES} == set(_CLASSES)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+def test_a_stored_file_opens_whole_and_round_trips(path, tmp_path):
+    rt.load(path).save(tmp_path / "again.nc")
+    old, new = xr.load_dataset(path), xr.load_dataset(tmp_path / "again.nc")
+    assert new.attrs["rototrans_version"] == rt.__version__
+    old.attrs["rototrans_version"] = rt.__version__
+    xr.testing.assert_allclose(old, new)
+    xr.testing.assert_identical(xr.Dataset(attrs=old.attrs), xr.Dataset(attrs=new.attrs))
+
+
+def test_the_stored_solution_and_family_hold_what_they_say(distance):
+    solution, family = rt.load(STORED / "solution.nc"), rt.load(STORED / "family.nc")
+    assert solution.model == rt.Model(0.3, 0.2, 1.5, 0.5)
+    exact = rt.solve(solution.model, method="spectral", grid=solution.grid, tol=1e-6)
+    assert distance(solution.backward, exact.backward) < solution.tol
+    assert distance(family(0.3).total, exact.total) < family.tol
+    with pytest.raises(rt.InputError, match="grid values only"):
+        solution.fem.evaluate([0, 0, 0])
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda d: d.assign_attrs(format_version=2), "format 2.*upgrade"),
+        (lambda d: d.assign_attrs(format_version="new"), "not one that rototrans wrote"),
+        (lambda d: d.assign_attrs(kind="hologram"), "hologram"),
+        (lambda d: d.drop_attrs(), "not one that rototrans wrote"),
+        (lambda d: d.drop_vars("backward"), "incomplete or damaged"),
+    ],
+)
+def test_foreign_files_get_a_clear_message(tmp_path, change, cause):
+    change(xr.load_dataset(STORED / "solution.nc")).to_netcdf(path := tmp_path / "odd.nc")
+    with pytest.raises(rt.InputError, match=f"odd.nc.*{cause}"):
+        rt.load(path)
+
+
+def test_the_wrong_kind_is_named():
+    with pytest.raises(rt.InputError, match="holds a solution, but a histogram is needed"):
+        rt.Histogram.load(STORED / "solution.nc")
+
+
+def test_a_small_file_that_unpacks_past_the_limit_is_refused(tmp_path):
+    import h5netcdf
+
+    with h5netcdf.File(path := tmp_path / "huge.nc", "w") as file:
+        file.attrs.update(kind="solution", format_version=1)
+        file.dimensions = {"x": 100_000, "y": 100_000}
+        file.create_variable("forward", ("x", "y"), float, chunks=(10, 10))
+    with pytest.raises(rt.LimitError, match="80 GB"):
+        rt.load(path)
+
+
+@given(st.sampled_from(FILES), st.floats(0, 0.999))
+def test_a_truncated_file_is_refused(tmp_path_factory, path, share):
+    data, cut = path.read_bytes(), tmp_path_factory.mktemp("cut") / "cut.nc"
+    cut.write_bytes(data[: int(share * len(data))])
+    with pytest.raises(rt.InputError, match=r"cut\.nc"):
+        rt.load(cut)
+
+
+@given(st.floats(0, 0.999), st.integers(1, 255))
+def test_a_flipped_byte_is_refused_or_harmless(tmp_path_factory, at, flip):
+    data = bytearray((STORED / "solution.nc").read_bytes())
+    data[int(at * len(data))] ^= flip
+    (path := tmp_path_factory.mktemp("flip") / "flip.nc").write_bytes(data)
+    with suppress(rt.InputError):
+        assert rt.load(path).total.equals(rt.load(STORED / "solution.nc").total)

@@ -1,0 +1,71 @@
+"""What is installed, and what works without the finite elements' libraries."""
+
+import shutil
+import sys
+import zipfile
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_the_wheel_holds_one_name_and_works_outside_the_checkout(shell, script, tmp_path):
+    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "out", "results*")
+    shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
+    done = shell(
+        sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "./source"
+    )
+    assert done.returncode == 0, done.stderr
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        names = set(wheel.namelist())
+        wheel.extractall(tmp_path / "site")
+    assert {name.split("/")[0] for name in names if ".dist-info" not in name} == {"rototrans"}
+    assert {"rototrans/py.typed", "rototrans/figures/report.html"} <= names
+    code = """
+        import rototrans as rt
+        for name in rt.__all__:
+            getattr(rt, name)
+        print(rt.model.grid.__file__)
+    """
+    assert script(code, env={"PYTHONPATH": "site"}).startswith(str(tmp_path / "site"))
+
+
+def test_help_loads_no_numerical_library(script):
+    printed = script(
+        """
+        import sys
+        from rototrans.cli import COMMANDS, app
+        for command in COMMANDS:
+            app([command, "--help"], standalone_mode=False)
+        assert not {"numpy", "numba", "matplotlib", "dolfinx", "mpi4py"} & set(sys.modules)
+        """
+    )
+    assert printed.count("--output") == 8
+
+
+def test_without_dolfinx(script):
+    printed = script(
+        """
+        import sys
+        sys.modules.update(dict.fromkeys(["dolfinx", "mpi4py", "petsc4py", "gmsh", "meshio", "ufl"]))
+        import numpy as np
+        import rototrans as rt
+
+        histogram = rt.cooccurrence([rt.simulate_edges(0.2, rng=0)])
+        assert 0.1 < rt.fit(histogram, bootstrap=0, sensitivity=False).sigma < 0.3
+        assert rt.solve(rt.Model(decay=0.1), method="spectral").forward.max() > 0
+        turns = np.arange(10) * np.pi / 5
+        assert len(rt.closed_contours(np.column_stack([np.cos(turns), np.sin(turns)])).contours) == 1
+        try:
+            rt.solve()
+        except rt.MissingDependencyError as error:
+            print(error)
+        """
+    )
+    assert "conda install" in printed and "fenics-dolfinx" in printed
+
+
+def test_an_oversized_grid_is_refused_under_a_memory_cap(shell):
+    command = "ulimit -v 3000000; exec rototrans solve --radius 100000"
+    done = shell("bash", "-c", command, env={"OMP_NUM_THREADS": "1"})
+    assert done.returncode == 1
+    assert done.stderr.count("\n") == 1 and "over the limit" in done.stderr
