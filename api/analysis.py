@@ -21,7 +21,7 @@ from rototrans.fitting.result import Fit, Variation
 from rototrans.histogram.result import Histogram
 from rototrans.histogram.sample import sample_images
 from rototrans.histogram.settings import Settings
-from rototrans.model.errors import InputError, RototransError
+from rototrans.model.errors import InputError, MissingDependencyError, RototransError
 from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
 from rototrans.model.parallel import Comm, communicator, on_root
@@ -99,7 +99,10 @@ def analyze(
 
     with stage("checks"):  # hours of counting must not end in a refusal
         paths = None if output is None else on_root(comm, lambda: _paths(Path(output), overwrite))
-        finite_elements("stationary", comm)
+        try:
+            finite_elements("stationary", comm)
+        except MissingDependencyError as error:
+            raise MissingDependencyError(f"{error}, through histogram, fit and report") from None
         check_bootstrap(bootstrap)
         DryRun(_flat(counting), **options, **shared)
     with stage("histogram"):

@@ -66,21 +66,24 @@ def coverage(args):
 
 def real(args):
     histogram = rt.cooccurrence(args.folder)
-    result = rt.fit(histogram)
-    print(result, rt.fit(histogram, protocol="paper"), sep="\n\n")
+    result = rt.fit(histogram, mixture=True)
+    print(result)
     verdict("Relative error of the default fit", result.relative_error, at_most=0.15, unit="")
-    rng, ratios = np.random.default_rng(args.seed), []
+    rng, errors = np.random.default_rng(args.seed), []
     for _ in range(5):
         halves = [
             replace(histogram, observed=histogram.observed[i], exposure=histogram.exposure[i])
             for i in np.array_split(rng.permutation(histogram.n_groups), 2)
         ]
         for seen, unseen in (halves, halves[::-1]):
-            mixture = rt.fit(seen, mixture=True, **QUICK).mixture
+            ours = rt.fit(seen, mixture=True, **QUICK)
             single = rt.fit(seen, background="constant", **QUICK)
-            ratios.append((mixture.error_on(unseen), single.error_on(unseen)))
-    mixed, single = np.transpose(ratios)
-    detail = f"{mixed.mean():.3f} against {single.mean():.3f}; worst {max(mixed / single):.2f}"
+            errors.append([found.error_on(unseen) for found in (ours.mixture, single, ours)])
+    mixed, single, ours = np.transpose(errors)
+    detail = (
+        f"{mixed.mean():.3f} against {single.mean():.3f}; worst {max(mixed / single):.2f}; "
+        f"one σ with the mixture's background has {ours.mean():.3f}"
+    )
     work = "Held-out error, mixture over one σ + constant, 10 halves"
     verdict(work, np.mean(mixed / single), at_most=0.5, detail=detail)
 
@@ -111,7 +114,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("row", choices=rows)
     parser.add_argument("folder", nargs="?", help="photographs, for real and speed")
-    parser.add_argument("--seed", type=int, default=2024)
+    parser.add_argument("--seed", type=int, default=31)
     parser.add_argument("--trials", type=int, default=108, help="for coverage")
     parser.add_argument("--images", type=int, default=20, help="for coverage")
     arguments = parser.parse_args()

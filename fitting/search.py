@@ -117,7 +117,7 @@ def minimise(misfit: Misfit, space: Space, step: float) -> tuple[Model, np.ndarr
     if step and len(space.bounds) == 1:
         multiples = np.arange(math.ceil(low / step), math.floor(high / step) + 1) * step
         sigmas = np.unique(np.append(multiples, (low, high)).round(12))
-        costs = [descend(misfit, space.holding(sigma), space.base)[1] for sigma in sigmas]
+        costs = [np.sum(misfit(replace(space.base, sigma=sigma)) ** 2) for sigma in sigmas]
         return replace(space.base, sigma=sigmas[np.argmin(costs)]), np.column_stack([sigmas, costs])
 
     sigmas = np.geomspace(low, high, 3 + round(_CURVE_POINTS_PER_DECADE * math.log10(high / low)))

@@ -43,7 +43,7 @@ def side_by_side(result: Gridded, theta: float = np.pi / 8) -> Figure:
         for axes, label, plane in zip(row, panels, planes, strict=True):
             image = draw_plane(axes, plane, log_scale(planes[0]))
             axes.set_title(f"{label}\n{title}", fontsize="medium")
-        figure.colorbar(image, ax=row, label=_unit(result), shrink=0.9)
+        figure.colorbar(image, ax=row, label=_unit(result), format="%.0e", shrink=0.9)
     return figure
 
 
