@@ -97,6 +97,9 @@ def points():
     verdict("2,000 points, to the full field", many, at_most=10, unit=" s")
     verdict("2,000 points, peak memory", memory / 1e9, at_most=2, unit=" GB")
     verdict("2,000 points against 200", many / few, at_most=12, detail=f"200 take {few:.2f} s")
+    tiles = [shape_in_noise(rng=n) + 10.5 * np.array(divmod(n, 6)) for n in range(33)]
+    crowd = race(1, crowd=lambda: rt.closed_contours(np.vstack(tiles)).field)["crowd"]
+    verdict("1,980 points with 33 shapes, to the full field", crowd, at_most=10, unit=" s")
 
 
 if __name__ == "__main__":

@@ -1,5 +1,7 @@
 """The most likely path of the random walk between two oriented points: an elastica."""
 
+import math
+
 import numpy as np
 from scipy.optimize import minimize
 
@@ -62,7 +64,9 @@ def likeliest_curve(source: np.ndarray, sink: np.ndarray, model: Model) -> np.nd
                 constraints={"type": "eq", "fun": miss, "jac": miss_slope, "args": (total,)},
                 options={"ftol": 1e-12, "maxiter": 200},
             )
-            if np.hypot(*miss(found.x, total)) < 1e-6 and (not best or found.fun < best[0] - 1e-9):
+            if math.hypot(*miss(found.x, total)) < 1e-6 and (
+                not best or found.fun < best[0] - 1e-9
+            ):
                 best = found.fun, found.x, total
     if best is None:
         raise SolverError(f"found no curve from {source} to {sink}; move one of them a little")

@@ -130,7 +130,7 @@ def _spectral_fields(
     model: Model, grid: Grid, sources: np.ndarray, sinks: np.ndarray, tol: float
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Each field is faint where the other peaks, so each must be far better than `tol`."""
-    fields = []
+    fields: list[np.ndarray] = []
 
     def attempt(depth: float) -> tuple[np.ndarray, float]:
         forward, forward_error = stationary_attempt(model, grid, sources, False, depth)

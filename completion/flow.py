@@ -27,7 +27,8 @@ def add_field(field: np.ndarray, grid: Grid, mode: Mode, weight: float) -> None:
     """Add `weight` × c to field[x, y, theta]."""
     model, cutoff = mode.prior.model, mode.prior.cutoff
     # The midpoint rule, with steps no longer than a source is wide, is good to about 2%.
-    steps = max(math.ceil(cutoff / (2 * model.source_width)), 2)
+    # The ratio is often a whole number, and rounding must not choose the count.
+    steps = max(math.ceil(cutoff / (2 * model.source_width) - 0.01), 2)
     lapse = cutoff / (2 * steps)
     midpoints = [1] + [2] * (steps - 1)  # in half steps
     busy = mode.share > 1e-5 * mode.share.max()
@@ -42,9 +43,7 @@ def add_field(field: np.ndarray, grid: Grid, mode: Mode, weight: float) -> None:
     sizes = np.abs(mode.source[mode.share > 0.05 * mode.share.max()]).max(axis=1)
     depth = DEPTH + float(np.clip(np.log(sizes.max() / sizes.min()) - 4, 0, 9))
     parts, lasting = list(bands(model, blobs, depth, cutoff)), replace(model, decay=0.0)
-    evolutions = [
-        Evolution(lasting, lapse / 2, band.top, band.highest, depth + 2) for band in parts
-    ]
+    evolutions = [Evolution(lasting, lapse, band.top, band.highest, depth + 2) for band in parts]
 
     def march(evolve: Evolution, k: np.ndarray, values: np.ndarray) -> np.ndarray:
         """p dt at the midpoints before T/2, L at T/2, and L at the midpoints after it."""

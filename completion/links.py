@@ -43,7 +43,7 @@ def link_table(prior: Prior, longest: float) -> tuple[np.ndarray, np.ndarray]:
     span = np.arcsinh(
         (np.array([0, min(longest, 0.99 * parts[-1].reach)]) - prior.cutoff) / blobs.width / 3
     )
-    nodes = np.linspace(*span, max(math.ceil(np.ptp(span) * 24), 2))
+    nodes = np.linspace(span[0], span[1], max(math.ceil(np.ptp(span) * 24), 2))
     lengths = np.maximum(prior.cutoff + 3 * blobs.width * np.sinh(nodes), 0)
     table = np.zeros((len(lengths), 2, len(m), len(m)))
     for band in parts:

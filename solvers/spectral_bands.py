@@ -8,6 +8,7 @@ it. The cost then barely depends on how far the field reaches.
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import numpy as np
 from numpy.polynomial import chebyshev
@@ -92,12 +93,15 @@ def bands(model: Model, blobs: Blobs, depth: float, delay: float = 0.0) -> Itera
         top, high = 2 * low, low
 
 
+@lru_cache
 def _kaiser_step(beta: float) -> Callable[[np.ndarray], np.ndarray]:
     """The integral of a Kaiser window, from 0 at -1 to 1 at 1: the most compact transform."""
     # The window is even, so the step is 1/2 + u g(u²), and g is a series in T(2u² - 1).
     count = int(beta) // 2 + 7
-    series = chebyshev.chebinterpolate(lambda u: np.i0(beta * np.sqrt(1 - u * u)) - 1, 2 * count)
-    series = chebyshev.chebdiv(chebyshev.chebint(series), [0, 1])[0][::2]
+    window = chebyshev.Chebyshev.interpolate(
+        lambda u: np.i0(beta * (1 - u * u) ** 0.5) - 1, 2 * count
+    )
+    series = chebyshev.chebdiv(window.integ().coef, [0, 1])[0][::2]
     series /= 2 * series.sum()
     return lambda u: 0.5 + u * chebyshev.chebval(2 * u * u - 1, series)
 

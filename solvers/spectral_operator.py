@@ -16,18 +16,25 @@ def orders(highest: int) -> np.ndarray:
 
 
 def resolve(model: Model, k: np.ndarray, values: np.ndarray) -> np.ndarray:
-    """Replace values[m, frequency] by A⁻¹ values. The pivots are real and positive."""
-    diagonal = model.decay + model.diffusion * orders(len(values) // 2) ** 2
-    below, above, coupling = 0.5j * k.conj(), 0.5j * k, (k.real**2 + k.imag**2) / 4
-    inverse = np.empty(values.shape, coupling.dtype)
-    inverse[0] = 1 / diagonal[0]
-    values[0] *= inverse[0]
-    for m in range(1, len(values)):
-        np.reciprocal(float(diagonal[m]) + coupling * inverse[m - 1], out=inverse[m])
-        values[m] -= below * values[m - 1]
-        values[m] *= inverse[m]
-    for m in range(len(values) - 2, -1, -1):
-        values[m] -= above * values[m + 1] * inverse[m]
+    """Replace values[m, frequency] by A⁻¹ values.
+
+    Elimination runs from both ends to m = 0. The pivots are real, positive, and the same at ±m.
+    """
+    highest = len(values) // 2
+    diagonal = (model.decay + model.diffusion * np.arange(highest + 1) ** 2).tolist()
+    pairs = [values[highest - m :: max(2 * m, 1)][:2] for m in range(highest + 1)]  # -m and m
+    pairs[0] = values[highest]
+    inward = 0.5j * np.stack([k.conj(), k])
+    outward, coupling = inward[::-1].copy(), (k.real**2 + k.imag**2) / 4
+    inverse = np.zeros((highest + 2, len(k)), coupling.dtype)
+    for m in range(highest, 0, -1):
+        np.reciprocal(diagonal[m] + coupling * inverse[m + 1], out=inverse[m])
+        pairs[m] *= inverse[m]
+        passed = inward * pairs[m]
+        pairs[m - 1] -= passed if m > 1 else passed.sum(axis=0)
+    pairs[0] /= diagonal[0] + 2 * coupling * inverse[1]
+    for m in range(1, highest + 1):
+        pairs[m] -= outward * (pairs[m - 1] * inverse[m])
     return values
 
 

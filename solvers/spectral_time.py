@@ -25,10 +25,10 @@ class Evolution:
     """
 
     def __init__(self, model: Model, time: float, top: float, highest: int, depth: float) -> None:
-        order = int(3 + depth / 3)
+        order = int(2 + depth / 3)
         # Interpolating exp(i k time) on a panel of width h errs by 2 (h time / 4)^order / order!.
         widest = 4 * (math.exp(-depth) * math.factorial(order) / 2) ** (1 / order)
-        entries = top * time / widest * order * 2 * (highest + 1) ** 2
+        entries = top * time / widest * order * 4 * (highest + 1) ** 2
         self.repeats = math.ceil(entries / _TABLE_ENTRIES)
         time /= self.repeats
         panels = math.ceil(top * time / widest)
@@ -36,12 +36,13 @@ class Evolution:
         nodes = np.polynomial.chebyshev.chebpts1(order)
         self.to_nodes = np.linalg.inv(np.polynomial.chebyshev.chebvander(nodes, order - 1))
         k = (np.arange(panels)[:, None] + (nodes + 1) / 2) * self.width
-        table = expm(-time * real_blocks(model, k.ravel(), highest))
-        table = table.reshape(panels, order, 2, highest + 1, highest + 1).transpose(0, 2, 3, 1, 4)
-        self.table = table.reshape(panels, 2, highest + 1, -1)
+        half = expm(-time / 2 * real_blocks(model, k.ravel(), highest))
+        table = np.stack([half, half @ half]).reshape(2, panels, order, *half.shape[1:])
+        # [panel, half or whole step, parity, m, node and n]
+        self.table = table.transpose(1, 0, 3, 4, 2, 5).reshape(panels, 2, 2, highest + 1, -1)
 
-    def __call__(self, k: np.ndarray, values: np.ndarray, legs: Sequence[int] = (1,)) -> np.ndarray:
-        """values[m, frequency] after each of `legs` further steps, as [leg, m, frequency]."""
+    def __call__(self, k: np.ndarray, values: np.ndarray, legs: Sequence[int] = (2,)) -> np.ndarray:
+        """values[m, frequency] after each of `legs` further half steps, as [leg, m, frequency]."""
         highest, radius = len(values) // 2, np.abs(k)
         by_radius = np.argsort(radius)
         place = radius[by_radius] / self.width
@@ -68,10 +69,11 @@ class Evolution:
             for first in range(start, stop, 256):
                 span = slice(first, min(first + 256, stop))
                 state = flat[0, ..., span]
-                for leg, steps in enumerate(legs):
-                    for _ in range(steps * self.repeats):
+                for leg, halves in enumerate(legs):
+                    whole, half = divmod(halves * self.repeats, 2)
+                    for step in [1] * whole + [0] * half:
                         spread = state[:, None] * weights[:, None, span]
-                        state = matrices @ spread.reshape(2, -1, state.shape[2])
+                        state = matrices[step] @ spread.reshape(2, -1, state.shape[2])
                     flat[leg, ..., span] = state
 
         result = np.empty((len(legs), *values.shape), values.dtype)

@@ -37,7 +37,7 @@ def completion_overlay(
                 axes.plot(*result.curve(source, sink)[:, :2].T, color=_CURVE, linewidth=0.9)
     for points, colour, pivot in ((result.sources, _SOURCE, "tail"), (result.sinks, _SINK, "tip")):
         x, y, theta, _ = points.T
-        arrows = {"scale": 22, "width": 0.005, "pivot": pivot, "zorder": 3}
+        arrows: dict[str, Any] = {"scale": 22, "width": 0.005, "pivot": pivot, "zorder": 3}
         axes.quiver(x, y, np.cos(theta), np.sin(theta), color=colour, **arrows)
     axes.set_title(f"Sources (blue) to sinks (green), σ = {result.model.sigma:.3g}")
     return figure
@@ -53,7 +53,9 @@ def contours_overlay(
     figure, axes = _canvas(result.marginal, image, axes)
     if image is None:
         size = np.clip(1500 / len(result.spots), 1, 12)
-        axes.scatter(*result.spots.T, s=size, color="0.25", linewidths=0, zorder=3)
+        axes.scatter(
+            result.spots[:, 0], result.spots[:, 1], size, color="0.25", linewidths=0, zorder=3
+        )
     for number, curve in enumerate(result.curves):
         axes.plot(*curve.T, color=_CURVE, linewidth=0.7)
         if len(result.contours) > 1:

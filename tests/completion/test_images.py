@@ -30,9 +30,10 @@ def test_the_field_of_spots_follows_a_rigid_motion(seed, width):
     assert change_under_motion(12 * shape_in_noise(20, 15, rng=seed), width, seed) < 1e-3
 
 
-def test_the_field_of_strokes_follows_a_rigid_motion():
-    dashes = 1.5 * shape_in_noise(200, 0, rng=3)[np.arange(200) % 20 < 12]
-    assert change_under_motion(dashes, 2, 3) < 1e-3
+@pytest.mark.parametrize(("seed", "width"), [(3, 2), (4, 1.6), (5, 2.3)])
+def test_the_field_of_strokes_follows_a_rigid_motion(seed, width):
+    dashes = 1.5 * shape_in_noise(200, 0, rng=seed)[np.arange(200) % 20 < 12]
+    assert change_under_motion(dashes, width, seed) < 1e-3
 
 
 @pytest.mark.parametrize(
