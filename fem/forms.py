@@ -13,8 +13,8 @@ from rototrans.meshes.box import MARGIN
 WALL_VISCOSITY = 4.0  # px, at a wall MARGIN px out
 WALL_DIFFUSION = 0.005  # rad²/px there. At small sigma the angles would barely couple without it.
 
-SCALARS = ("diffusion", "frozen_diffusion", "decay", "direction", "neumann", "margin")
-SCALARS += ("x_low", "x_high", "y_low", "y_high")
+_CORNERS = ("x_low", "x_high", "y_low", "y_high")
+SCALARS = ("diffusion", "frozen_diffusion", "decay", "direction", "neumann", "margin", *_CORNERS)
 
 
 class Coefficients:

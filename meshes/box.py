@@ -8,7 +8,7 @@ import numpy as np
 
 from rototrans.meshes.tetrahedra import CLOSE
 
-MARGIN = 16.0  # px, at the least
+MARGIN = 16.0  # px, round the paper's grid
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,10 +20,13 @@ class Box:
     walls: tuple[np.ndarray, np.ndarray]
 
     @classmethod
-    def around(cls, points: np.ndarray, margin: float | None = None) -> Box:
-        """The box of rows (x, y). The margin defaults to a quarter of its shorter side."""
+    def around(cls, points: np.ndarray, margin: float | None, unit: float = 1.0) -> Box:
+        """The box of rows (x, y).
+
+        The margin defaults to a quarter of its shorter side, and at least MARGIN × `unit`.
+        """
         low, high = points.min(axis=0), points.max(axis=0)
-        margin = margin or max(MARGIN, float((high - low).min()) / 4)
+        margin = margin or max(MARGIN * unit, float((high - low).min()) / 4)
         return cls(low, high, (low - margin, high + margin))
 
     @property

@@ -2,6 +2,7 @@
 
 import io
 from contextlib import redirect_stderr, redirect_stdout
+from functools import partial
 from pathlib import Path
 
 import meshio
@@ -10,16 +11,21 @@ import numpy as np
 from rototrans.meshes.tetrahedra import CLOSE, MAX_CELLS, Tetrahedra, on_seam, twins
 from rototrans.model.errors import InputError, LimitError, require_choice
 from rototrans.model.files import PathLike, atomic
+from rototrans.model.parameters import MESH_SUFFIXES
 
-FORMATS = {".msh": meshio.gmsh, ".xdmf": meshio.xdmf, ".vtu": meshio.vtu}
 MAX_BYTES = 2_000_000_000
-_WRITING = {".msh": {"binary": False}, ".xdmf": {"data_format": "XML"}}  # each a single file
+_READERS = {".msh": meshio.gmsh.read, ".xdmf": meshio.xdmf.read, ".vtu": meshio.vtu.read}
+_WRITERS = {  # each makes a single file
+    ".msh": partial(meshio.gmsh.write, fmt_version="2.2", binary=False),
+    ".xdmf": partial(meshio.xdmf.write, data_format="XML"),
+    ".vtu": meshio.vtu.write,
+}
 _FACES = [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]
 
 
 def mesh_suffix(path: PathLike) -> str:
     require_choice(
-        f"{path}: a mesh file's suffix", suffix := Path(path).suffix.lower(), (*FORMATS,)
+        f"{path}: a mesh file's suffix", suffix := Path(path).suffix.lower(), MESH_SUFFIXES
     )
     return suffix
 
@@ -33,21 +39,20 @@ def write_mesh(mesh: Tetrahedra, path: PathLike) -> None:
     content = meshio.Mesh(
         mesh.nodes, [("tetra", cells)], cell_data=tags if suffix == ".msh" else {}
     )
-    writer = meshio.gmsh._gmsh22 if suffix == ".msh" else FORMATS[suffix]
     with atomic(path) as draft, redirect_stderr(io.StringIO()):
-        writer.write(draft, content, **_WRITING.get(suffix, {}))
+        _WRITERS[suffix](draft, content)
 
 
 def read_mesh(path: PathLike) -> Tetrahedra:
     """Read tetrahedra that fill a box x [-π, π], and check that their theta faces match."""
-    reader = FORMATS[mesh_suffix(path)]
+    read = _READERS[mesh_suffix(path)]
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file")
     if Path(path).stat().st_size > MAX_BYTES:
         raise LimitError(f"{path}: over the limit of {MAX_BYTES / 1e9:g} GB for a mesh file")
     try:
         with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
-            content = reader.read(str(path))
+            content = read(str(path))
         solids = {block.type for block in content.cells if block.dim == 3}
         blocks = [block.data[:, :4] for block in content.cells if block.dim == 3]
         used, cells = np.unique(np.vstack(blocks or [np.zeros((0, 4), int)]), return_inverse=True)
@@ -83,7 +88,8 @@ def _check_seam(mesh: Tetrahedra, path: PathLike) -> None:
     twin[seam] = np.append(seam, -1)[twins(mesh.nodes[seam], half=False)]
     faces = mesh.cells[:, _FACES].reshape(-1, 3)
     faces = faces[np.isin(faces, seam).all(axis=1) & (np.ptp(mesh.nodes[faces, 2], axis=1) < 1)]
-    if not np.array_equal(*(np.unique(np.sort(f, axis=1), axis=0) for f in (faces, twin[faces]))):
+    ours, theirs = (np.unique(np.sort(f, axis=1), axis=0) for f in (faces, twin[faces]))
+    if not np.array_equal(ours, theirs):
         raise InputError(
             f"{path}: its faces at theta = -π and π do not match; make one a periodic copy of "
             "the other (Periodic Surface, in Gmsh)"

@@ -34,9 +34,7 @@ def refine(
         # Each layer asks for a fractional number of new ones. The shares do not tell whether
         # layers or triangles are lacking, so the whole number that is dealt out always grows.
         wanted = np.cumsum([0, *1 / _ratios(shares.sum(axis=(1, 2)), 1, degree, np.sqrt(gain))])
-        levels = np.interp(
-            np.linspace(0, wanted[-1], int(wanted[-1]) + 2), wanted, sizes.levels
-        )
+        levels = np.interp(np.linspace(0, wanted[-1], int(wanted[-1]) + 2), wanted, sizes.levels)
         cells = 3 * (len(levels) - 1) * np.sum(ratios**-2)
     marked = ratios < 1
     centres = corners[marked].mean(axis=1)

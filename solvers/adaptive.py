@@ -54,7 +54,7 @@ class Budget:
         if need > self.bytes or cells > MAX_CELLS:
             raise LimitError(
                 f"{purpose} needs {cells:,.0f} cells or more and about {need / 1e9:.3g} GB, over "
-                f"the limit of {MAX_CELLS:,} cells and {self.bytes / 1e9:.2g} GB; raise tol or "
+                f"the limit of {MAX_CELLS:,} cells or {self.bytes / 1e9:.2g} GB; raise tol or "
                 "max_memory, use a smaller grid or fewer sources, or use the spectral method"
             )
 

@@ -67,8 +67,8 @@ class Attempt:
             strongest = np.max([view.norms for view in self.views], axis=0)
             for view in self.views:
                 view.differences *= view.norms / strongest
-        combine = np.linalg.norm if problem.product else np.max
-        self.errors = saturation * combine([view.differences for view in self.views], axis=0)
+        differences = [view.differences for view in self.views]
+        self.errors = saturation * np.linalg.norm(differences, 2 if problem.product else np.inf, 0)
 
     def shares(self, tol: float) -> np.ndarray:
         """Each cell's share of the squared error: the largest over the sigmas that miss `tol`."""

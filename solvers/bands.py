@@ -63,7 +63,9 @@ def sweep(
 def _borders(low: float, high: float, grid: Grid) -> np.ndarray:
     """In log sigma. One lies where meshes change from tetrahedra to layers: neither suits both."""
     change = np.log(2 * LAYERED / (1.25 * np.abs([*grid.x, *grid.y]).max())) / 2
-    fixed = [low, change, high] if low + 3 * _OVERLAP < change < high - 3 * _OVERLAP else [low, high]
+    fixed = (
+        [low, change, high] if low + 3 * _OVERLAP < change < high - 3 * _OVERLAP else [low, high]
+    )
     parts = [
         np.linspace(start, end, int(np.ceil((end - start) / np.log(_WIDEST))), endpoint=False)
         for start, end in pairwise(fixed)

@@ -1,9 +1,11 @@
 """The problem on one mesh at one degree, solved for a band of sigmas from one factorisation."""
 
 from contextlib import ExitStack
+from functools import cached_property
 
 import dolfinx
 import numpy as np
+from petsc4py import PETSc
 
 from rototrans.fem.assembly import Assembler
 from rototrans.fem.spaces import periodic_space
@@ -28,7 +30,7 @@ class Discrete:
         self._assembler = Assembler(
             self.space, problem.model, problem.box, problem.boundary, direction
         )
-        self._diffusion, self._cleanup, self._slope = problem.model.diffusion, cleanup, None
+        self._diffusion, self._cleanup = problem.model.diffusion, cleanup
         densities = [source.density for source in problem.sources]
         if floating := floats_freely(problem.model, problem.boundary):
             densities.append(lambda at: np.ones(len(at)))
@@ -47,7 +49,6 @@ class Discrete:
         dot, first = self.factors.dot, self.factors.solve(self.loads[source])
         if not shifts.any():
             return np.ones((len(shifts), 1)), first[None]
-        self._assemble_slope()
         basis, hessenberg = (
             np.empty((_MOST_VECTORS + 1, len(first))),
             np.zeros((_MOST_VECTORS + 1,) * 2),
@@ -71,11 +72,12 @@ class Discrete:
         residual = self.loads[source] - self.factors.times(unknowns)
         return residual - shift * self.factors.times(unknowns, self._slope) if shift else residual
 
-    def _assemble_slope(self) -> None:
-        if self._slope is None:
-            self._slope = self._assembler.matrix(self._diffusion + 1)
-            self._cleanup.callback(self._slope.destroy)
-            self._slope.axpy(-1, self.factors.matrix, self._slope.Structure.SAME_NONZERO_PATTERN)
+    @cached_property
+    def _slope(self) -> PETSc.Mat:
+        slope = self._assembler.matrix(self._diffusion + 1)
+        self._cleanup.callback(slope.destroy)
+        slope.axpy(-1, self.factors.matrix, slope.Structure.SAME_NONZERO_PATTERN)
+        return slope
 
     def _pin(self, direction: int) -> int:
         """An unknown in a corner where contours enter, which all of the solution depends on."""

@@ -27,7 +27,7 @@ class Problem:
 
     Attributes:
         sources: For the centred source, just it: backward(x, y, θ) = forward(-x, -y, θ). For any
-            other, it and its reversal: backward(x, y, θ) = forward of the reversal at (x, y, θ + π).
+            other, also its reversal, whose forward field at (x, y, θ + π) is the backward one.
         half: Whether the mesh covers only θ ≥ 0, by the centred source's mirror symmetry.
         options: For PETSc.
         product: Whether the error counts in forward × backward, as for a completion field.
@@ -50,14 +50,17 @@ class Problem:
     ) -> Problem:
         margin = None if margin is None else require_positive("margin", margin)
         corners = np.column_stack([axis[[0, -1]] for axis in grid.axes[:2]])
+        unit = min(model.source_width, 1.0)  # for lengths in other units than pixels
         if callable(source):
-            box = Box.around(corners, margin)
+            box = Box.around(corners, margin, unit)
             forward = Source.of_function(source, box)
         else:
             forward = Source.of_points(model, oriented_points(ORIGIN if source is None else source))
             spots, clearance = forward.points[:, :2], _CLEARANCE * model.source_width
             inside = np.vstack([corners, spots - clearance, spots + clearance])
-            box = Box.around(np.vstack([inside, -inside]) if source is None else inside, margin)
+            box = Box.around(
+                np.vstack([inside, -inside]) if source is None else inside, margin, unit
+            )
         if source is None:
             return cls(model, grid, boundary, box, (forward,), half=True)
         return cls(model, grid, boundary, box, (forward, forward.reversed()), half=False)

@@ -85,7 +85,7 @@ def _interpolate(
     solved: dict[float, tuple[np.ndarray, float]] = {}  # by the node's angle; the nodes nest
     for degree in (4, 8, 16, 32, 64, 128, 256):
         angles = np.pi * np.arange(degree + 1) / degree
-        mine = {}
+        mine: dict[float, tuple[np.ndarray, float]] = {}
         with together(comm):
             for angle in [angle for angle in angles if angle not in solved][comm.rank :: comm.size]:
                 progress("sweep", len(solved) + len(mine) * comm.size, degree + 1)

@@ -1,4 +1,4 @@
-"""Sources for the finite elements: their density, and Gaussians that tell the mesh where they are."""
+"""Sources for the finite elements: a density, and Gaussians that tell the mesh where it is."""
 
 from __future__ import annotations
 

@@ -62,7 +62,7 @@ def solve(
         source: Rows (x, y, theta) or (x, y, theta, weight), each with the model's Gaussian; or a
             function of arrays x, y, theta that replaces delta. By default, one point at the origin.
         mesh: A .msh, .xdmf or .vtu file to solve on. Nothing is refined then: see `error_estimate`.
-        margin: From the grid to the walls, in px; by default 16, or more for a large grid.
+        margin: From the grid to the walls, in px; 16 for the default grid and source.
         max_memory: In GB, for all ranks together; by default, three quarters of what is free.
         petsc_options: For the linear solver, such as {"pc_factor_mat_solver_type": "superlu_dist"}.
         comm: The ranks that share the work; by default, all.

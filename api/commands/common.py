@@ -72,7 +72,7 @@ def _check(paths: list[Path], overwrite: bool) -> None:
         if not nearest.is_dir():
             raise InputError(f"{path}: cannot write it, because {nearest} is not a folder")
         if not os.access(nearest, os.W_OK):
-            raise InputError(f"{path}: cannot write it, because {nearest} is read-only to this user")
+            raise InputError(f"{path}: cannot write it, because {nearest} is read-only")
 
 
 def say(text: str, *, error: bool = False) -> None:

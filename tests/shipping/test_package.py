@@ -46,7 +46,7 @@ def test_without_dolfinx(script):
     printed = script(
         """
         import sys
-        sys.modules.update(dict.fromkeys(["dolfinx", "mpi4py", "petsc4py", "gmsh", "meshio", "ufl"]))
+        sys.modules |= dict.fromkeys(["dolfinx", "mpi4py", "petsc4py", "gmsh", "meshio", "ufl"])
         import numpy as np
         import rototrans as rt
 
@@ -54,7 +54,7 @@ def test_without_dolfinx(script):
         assert 0.1 < rt.fit(histogram, bootstrap=0, sensitivity=False).sigma < 0.3
         assert rt.solve(rt.Model(decay=0.1), method="spectral").forward.max() > 0
         turns = np.arange(10) * np.pi / 5
-        assert len(rt.closed_contours(np.column_stack([np.cos(turns), np.sin(turns)])).contours) == 1
+        assert len(rt.closed_contours(np.c_[np.cos(turns), np.sin(turns)]).contours) == 1
         try:
             rt.solve()
         except rt.MissingDependencyError as error:

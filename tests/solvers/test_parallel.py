@@ -67,7 +67,7 @@ def test_a_sweep_on_two_ranks_equals_one_on_one(script):
         import rototrans as rt
         from mpi4py import MPI
 
-        request = {"sigma_range": (2, 8), "tol": 0.05, "grid": rt.Grid.centred(8, 8), "cache": False}
+        request = dict(sigma_range=(2, 10), tol=0.05, grid=rt.Grid.centred(8, 8), cache=False)
         shared, alone = rt.sweep(**request), rt.sweep(**request, comm=MPI.COMM_SELF)
         np.testing.assert_allclose(shared(4).total, alone(4).total, atol=1e-9)
         """,

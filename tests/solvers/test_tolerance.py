@@ -68,7 +68,7 @@ def test_open_walls_with_no_decay_against_random_walks(distance):
         heading = (before + walkers[2]) / 2
         walkers[:2] += step * np.array([np.cos(heading), np.sin(heading)])
         walkers, step = walkers[:, np.abs(walkers[:2]).max(axis=0) < 12], dt
-        i, j, k = np.floor((walkers + [[12], [12], [np.pi]]) / [[4], [4], [np.pi / 4]]).astype(int)
+        i, j, k = np.floor(walkers.T / (4, 4, np.pi / 4) + (3, 3, 4)).astype(int).T
         stay += np.bincount((i * 6 + j) * 8 + k % 8, minlength=stay.size).reshape(stay.shape)
 
     solution = rt.solve(model, boundary="open", grid=rt.Grid.centred(8), margin=4)
