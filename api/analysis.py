@@ -21,7 +21,13 @@ from rototrans.fitting.result import Fit, Variation
 from rototrans.histogram.result import Histogram
 from rototrans.histogram.sample import sample_images
 from rototrans.histogram.settings import Settings
-from rototrans.model.errors import InputError, MissingDependencyError, RototransError
+from rototrans.model.errors import (
+    InputError,
+    LimitError,
+    MissingDependencyError,
+    RototransError,
+    SolverError,
+)
 from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
 from rototrans.model.parallel import Comm, communicator, on_root
@@ -106,13 +112,15 @@ def analyze(
         check_bootstrap(bootstrap)
         DryRun(_flat(counting), **options, **shared)
     with stage("histogram"):
-        checkpoint = paths and {"checkpoint": paths["histogram"].with_suffix(".nc.checkpoint")}
-        histogram = rt.cooccurrence(items, **(checkpoint or {}) | counting, **shared)
+        resuming = dict(counting)
+        if paths:
+            resuming.setdefault("checkpoint", paths["histogram"].with_suffix(".nc.checkpoint"))
+        histogram = rt.cooccurrence(items, **resuming, **shared)
         if paths:
             on_root(comm, lambda: _remove(paths))
             histogram.save(paths["histogram"], comm)
     with stage("fit"):
-        extras = {
+        extras: dict[str, Any] = {
             "bootstrap": bootstrap,
             "sensitivity": sensitivity,
             "mixture": mixture,
@@ -180,10 +188,12 @@ def _by_elements(histogram: Histogram, fit: Fit, options: dict[str, Any]) -> Var
     others, (low, high) = asdict(fit.model), fit.bounds["sigma"]
     sigma = others.pop("sigma")
     near = max(low, sigma / _SWEPT_FACTOR), min(high, sigma * _SWEPT_FACTOR)
-    changes = {"method": "fem", "fixed": others, "free": None, "bounds": {"sigma": near}}
-    again = rt.fit(
-        histogram, bootstrap=0, sensitivity=False, **options | changes | {"family": None}
-    )
+    changes: dict[str, Any] = {"fixed": others, "free": None, "bounds": {"sigma": near}}
+    changes |= {"method": "fem", "family": None, "bootstrap": 0, "sensitivity": False}
+    try:
+        again = rt.fit(histogram, **options | changes)
+    except (LimitError, SolverError) as error:  # the estimate stands without this check
+        return Variation("method", "finite elements", math.nan, math.nan, f"failed: {error}")
     return Variation("method", "finite elements", again.sigma, again.relative_error, again.status)
 
 
@@ -202,7 +212,8 @@ def _thresholds(
         other = fit
         if value != own:
             try:
-                again = rt.cooccurrence(items, **counting | {name: value})
+                change: dict[str, Any] = {name: value}
+                again = rt.cooccurrence(items, **counting | change)
                 other = rt.fit(again, bootstrap=0, sensitivity=False, **fitting)
             except InputError:
                 yield Variation(name, f"{value:g}", math.nan, math.nan, "too few edges")

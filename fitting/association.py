@@ -9,6 +9,7 @@ from rototrans.model.grid import DIMS, Grid
 from rototrans.model.group import wrap_angle
 
 _INNER_RADIUS = 3.0  # px; nearer than this, a pixel's direction from the origin is too coarse
+_LEAST_RELIEF = 1e-3  # of the greatest at the same distance
 
 
 def integral_curves(curvatures: ArrayLike, lengths: ArrayLike) -> np.ndarray:
@@ -19,7 +20,10 @@ def integral_curves(curvatures: ArrayLike, lengths: ArrayLike) -> np.ndarray:
 
 
 def most_probable_orientation(density: xr.DataArray) -> xr.DataArray:
-    """Eq. 20: the theta at which density[x, y, :] peaks, refined by a parabola; NaN if unseen."""
+    """Eq. 20: the theta at which density[x, y, :] peaks, refined by a parabola.
+
+    NaN where nothing is seen, or where the field is flat in theta but for a solver's error.
+    """
     grid, values = Grid.of(density), density.transpose(*DIMS).values
     peak = np.nan_to_num(values, nan=-np.inf).argmax(axis=-1)[..., None]
     before, at, after = np.moveaxis(
@@ -28,6 +32,11 @@ def most_probable_orientation(density: xr.DataArray) -> xr.DataArray:
     bend = 2 * at - before - after
     shift = np.divide(after - before, 2 * bend, out=0 * at, where=bend > 0)
     theta = wrap_angle(grid.axes[2][peak[..., 0]] + shift * 2 * np.pi / grid.angles)
+    relief = np.nan_to_num(at - np.fmin.reduce(values, axis=-1))
+    rings = np.rint(np.hypot(grid.axes[0][:, None], grid.axes[1]) / grid.step).astype(int)
+    highest = np.zeros(rings.max() + 1)
+    np.maximum.at(highest, rings, relief)
+    theta[relief <= _LEAST_RELIEF * highest[rings]] = np.nan
     return grid.field(theta, "orientation").assign_attrs(units="rad")
 
 

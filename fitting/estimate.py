@@ -31,7 +31,7 @@ from rototrans.model.parameters import Model
 from rototrans.model.progress import Progress, silent
 
 _LEAST_SAMPLES = 20
-_UNITS = {"inner_radius": "px", "angle_limit": "rad"}
+_UNITS = {"inner_radius": "px", "source_angle_limit": "rad"}
 _LOOSE_ANGLE = 1.0  # rad
 _INNER_RADII = (2.0, 4.0, 6.0, 10.0)  # px
 
@@ -160,8 +160,8 @@ def _variations(problem: FitProblem, model: Model) -> Iterator[Variation]:
     rings = {problem.inner_radius, *(r for r in _INNER_RADII if r < farthest / 2)}
     choices: list[tuple[str, Any]] = [("inner_radius", radius) for radius in sorted(rings)]
     choices += [("background", background) for background in BACKGROUNDS]
-    if 0.99 * problem.angle_limit < model.source_angle < _LOOSE_ANGLE:
-        choices.append(("angle_limit", _LOOSE_ANGLE))
+    if 0.99 * problem.source_angle_limit < model.source_angle < _LOOSE_ANGLE:
+        choices.append(("source_angle_limit", _LOOSE_ANGLE))
     for setting, value in choices:
         other, found = problem, model
         if value != getattr(problem, setting):

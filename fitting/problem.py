@@ -49,6 +49,10 @@ class FitProblem:
         family: The result of a `sweep`, whose fields are used as they are, in place of `method`.
     """
 
+    space: Space
+    field: Callable[[Model], np.ndarray]  # at one bin of each orbit
+    _basis: np.ndarray
+
     def __init__(
         self,
         histogram: Histogram,
@@ -89,7 +93,7 @@ class FitProblem:
         self._space = parameter_space(
             self.grid, fixed or {}, free, bounds or {}, self._swept, family
         )
-        self.angle_limit = self._space.bounds.get("source_angle", (0, math.inf))[1]
+        self.source_angle_limit = self._space.bounds.get("source_angle", (0, math.inf))[1]
         if family is not None:
             self.method = family.method
         self._choose_bins()  # before the sweep, so that a bad mask is refused at once
@@ -140,7 +144,7 @@ class FitProblem:
         return lambda model: family.coefficients(model.sigma) @ basis
 
     def varied(self, **changes: Any) -> FitProblem:
-        """The same problem with another `inner_radius`, `background` or `angle_limit`."""
+        """The same problem with another `inner_radius`, `background` or `source_angle_limit`."""
         other = copy.copy(self)
         vars(other).update(changes)
         other._choose_bins()
@@ -181,7 +185,7 @@ class FitProblem:
 
         bounds = dict(self._space.bounds)
         if "source_angle" in bounds:
-            bounds["source_angle"] = bounds["source_angle"][0], self.angle_limit
+            bounds["source_angle"] = bounds["source_angle"][0], self.source_angle_limit
         if self.background == "none" and not self._swept:
             if "decay" in bounds:
                 low, high = bounds["decay"]

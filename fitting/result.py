@@ -202,7 +202,7 @@ class Fit(Comparison, Stored):
         arrays["at_bound"] = "parameter", np.isin(names, self.at_bounds)
         arrays["residual"] = self.residual
         for index, (name, kind) in enumerate(_COLUMNS.items()):
-            column = np.array([row[index] for row in self.sensitivity], dtype=kind)
+            column: np.ndarray = np.array([row[index] for row in self.sensitivity], dtype=kind)
             arrays[f"variation_{name}"] = "variation", column
         if (mixture := self.mixture) is not None:
             arrays["mixture_contour"] = mixture.contour

@@ -140,8 +140,8 @@ def as_dict(fit: Fit) -> dict[str, Any]:
     }
     if (mixture := fit.mixture) is not None:
         shared = {name: value for name, value in asdict(mixture.model).items() if name != "sigma"}
+        shared["relative_error"] = mixture.relative_error
         result["mixture"] = _curve(mixture.distribution, "share") | shared
-        result["mixture"]["relative_error"] = mixture.relative_error
     return json.loads(json.dumps(result), parse_constant=lambda _: None)
 
 

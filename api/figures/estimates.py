@@ -35,7 +35,9 @@ def sensitivity(fit: Fit) -> Figure:
     for place, row in enumerate(rows):
         if np.isnan(row.sigma):
             where, blank = axes.get_yaxis_transform(), {"color": "white", "pad": 1}
-            axes.text(0.01, place, row.status, va="center", transform=where, bbox=blank)
+            axes.text(
+                0.01, place, row.status.split(":")[0], va="center", transform=where, bbox=blank
+            )
     axes.set_yticks(range(len(rows)), [row.label for row in rows], parse_math=False)
     axes.set(ylim=(len(rows) - 0.5, -0.5), xlim=fit.bounds.get("sigma"))
     _mark_estimate(axes, fit)

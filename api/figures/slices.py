@@ -65,7 +65,7 @@ def slice_mass(result: Gridded) -> Figure:
         mass = field.sum(("x", "y"), min_count=1)
         axes.plot(mass["theta"], mass, style, color=colour, markersize=4, label=label)
     axes.set(xlabel=THETA, ylabel=f"sum over the slice ({_unit(result).removesuffix(' in a bin')})")
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.05 * axes.get_ylim()[1])
     angle_ticks(axes.xaxis)
     axes.legend(frameon=False)
     return figure

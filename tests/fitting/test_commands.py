@@ -68,6 +68,13 @@ def test_analyze_varies_the_threshold(photos):
     assert rows["0.95"] == rt.fit(rt.cooccurrence(photos, quantile=0.95, radius=12)).sigma
 
 
+def test_a_sweep_past_its_limit_costs_one_row_and_not_the_result(photos, monkeypatch):
+    monkeypatch.setattr("rototrans.solvers.reduction.MAX_FAMILY_POINTS", 10)
+    fit = rt.analyze(photos, bootstrap=0, **SMALL).fit
+    assert fit.sigma == pytest.approx(0.2, rel=0.15)
+    assert "over a sweep's limit" in fit.sensitivity[-1].status
+
+
 def test_analyze_refuses_before_it_counts(tmp_path):
     with pytest.raises(rt.InputError, match="tol"):
         rt.analyze(tmp_path / "absent", tol=5)

@@ -77,6 +77,15 @@ def test_cocircularity_is_1_for_circles_and_0_for_parallels():
     assert abs(cocircularity(peaked(lambda x, y: -2 * np.arctan2(y, x)))) < 0.15
 
 
+def test_there_is_no_orientation_where_the_field_is_only_error():
+    beam = rt.solve(
+        rt.Model(0.05, 0.05), method="spectral", tol=1e-5, grid=rt.Grid.centred(20)
+    ).total
+    orientation = most_probable_orientation(beam)
+    assert orientation.sel(x=18, y=0) == pytest.approx(0, abs=0.01)
+    assert np.isnan(orientation.sel(x=0, y=18))
+
+
 def test_the_lines_of_a_cocircular_field_are_the_circles_of_equation_19():
     orientation = most_probable_orientation(peaked(lambda x, y: 2 * np.arctan2(y, x)))
     for x, y in (line[np.hypot(*line.T) > 5].T for line in field_lines(orientation)):
