@@ -26,9 +26,9 @@ _STRIP = 30_000_000  # values of p and L held at once
 def add_field(field: np.ndarray, grid: Grid, mode: Mode, weight: float) -> None:
     """Add `weight` × c to field[x, y, theta]."""
     model, cutoff = mode.prior.model, mode.prior.cutoff
-    # The midpoint rule, with steps no longer than a source is wide, is good to about 2%.
-    # The ratio is often a whole number, and rounding must not choose the count.
-    steps = max(math.ceil(cutoff / (2 * model.source_width) - 0.01), 2)
+    # The midpoint rule, with steps shorter than a source is wide, is good to about 2%. No usual
+    # ratio of cut-off to width makes this a whole number, where rounding would choose the count.
+    steps = max(math.ceil(cutoff / (1.87 * model.source_width)), 2)
     lapse = cutoff / (2 * steps)
     midpoints = [1] + [2] * (steps - 1)  # in half steps
     busy = mode.share > 1e-5 * mode.share.max()

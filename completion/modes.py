@@ -50,6 +50,9 @@ def leading_mode(nodes: Spots, prior: Prior, propagator: Propagator, tol: float 
         def absorb(harmonics: np.ndarray) -> np.ndarray:
             return harmonics.view(float)
 
+        def turn_round(vector: np.ndarray) -> np.ndarray:
+            return (vector.reshape(start.shape) * np.repeat(reverse, 2)).ravel()
+
     else:  # the unknowns are the masses that leave along θ and θ + π
         start, waves = np.repeat(root, 2, axis=1), np.exp(1j * nodes.theta[:, None] * m)
         senses = np.stack([np.ones(len(m)), reverse])
@@ -60,10 +63,13 @@ def leading_mode(nodes: Spots, prior: Prior, propagator: Propagator, tol: float 
         def absorb(harmonics: np.ndarray) -> np.ndarray:
             return (harmonics * waves).real @ (senses * np.where(m, 2, 1)).T
 
+        def turn_round(vector: np.ndarray) -> np.ndarray:
+            return vector.reshape(start.shape)[:, ::-1].ravel()
+
     def apply(vector: np.ndarray) -> np.ndarray:
         return absorb(root * propagator(root * emit(vector.reshape(start.shape)))).ravel()
 
-    eigenvalue, vector = _perron(apply, start.ravel(), tol)
+    eigenvalue, vector = _perron(apply, turn_round, start.ravel(), tol)
     state = vector.reshape(start.shape)
     source = emit(state)
     if nodes.theta is None:
@@ -77,8 +83,8 @@ def leading_mode(nodes: Spots, prior: Prior, propagator: Propagator, tol: float 
         share = 2 * state.prod(axis=1)
         tilt = share * np.exp(2j * nodes.theta)
         source = emit(np.abs(state))
-    # A loop can be run either way round. If nothing turns a path round, rounding picks the sign
-    # between the two; hence the absolute values.
+    # If too little turns round, rounding picks the sign between a loop's two senses; hence the
+    # absolute values.
     total = share.sum()
     if not (eigenvalue > 0 and np.abs(share).sum() < 1.1 * abs(total)):
         raise SolverError(_UNSETTLED)
@@ -93,16 +99,22 @@ _UNSETTLED = (
 )
 
 
-def _perron(apply: Propagator, start: np.ndarray, tol: float) -> tuple[float, np.ndarray]:
+def _perron(
+    apply: Propagator, turn_round: Propagator, start: np.ndarray, tol: float
+) -> tuple[float, np.ndarray]:
     """The eigenvalue with the largest real part, and its vector.
 
     A loop of n evenly spaced spots has n eigenvalues of almost equal modulus, λ exp(2πi j/n).
+    Each is double, since the loop can be run either way, and rounding would mix the two at will.
+    So a share of the paths, a little above `tol`, is turned round at each spot.
     """
     scale = float(np.linalg.norm(apply(start)) / np.linalg.norm(start))
     if not scale > 0:
         raise SolverError(_UNSETTLED)
     size = len(start)
-    operator = LinearOperator((size, size), lambda vector: apply(vector) / scale, dtype=float)
+    operator = LinearOperator(
+        (size, size), lambda v: apply(v) / scale + 30 * tol * turn_round(v), dtype=float
+    )
     try:
         values, vectors = eigs(
             operator, 1, which="LR", v0=start, ncv=min(size, 40), tol=tol, maxiter=400, rng=0

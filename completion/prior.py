@@ -48,7 +48,7 @@ def fitted_prior(loop: Spots, spot_width: float = 0.0, cutoff: float | None = No
     spacing = lengths.mean()
     # A link that passes several spots must be free to end on the next one too.
     scatter = max(lengths.std(), spacing * (hop - 1) / hop**2)
-    width = 0.125 * spacing + 0.2 * scatter
+    width = 0.135 * spacing + 0.2 * scatter
     width = min(math.hypot(width, spot_width), 0.2 * spacing)
     cutoff = cutoff or max(min(lengths.min(), spacing - scatter), 0.45 * spacing)
     mean_excess = max(spacing - cutoff, (lengths.max() - cutoff) / 4, width)

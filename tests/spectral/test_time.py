@@ -54,3 +54,13 @@ def test_the_interpolated_propagator_is_the_matrix_exponential():
 def test_a_bad_time_is_refused(time):
     with pytest.raises(rt.InputError, match="time must be"):
         rt.travel_density((0, 0, 0), MODEL, time)
+
+
+@pytest.mark.parametrize("tol", [1e-3, 1e-8])
+def test_the_error_is_below_tol(tol):
+    model, grid = rt.Model(0.1, 0, 2, 0.3), rt.Grid((-5, 40), (-15, 25), 1.5, 12)
+    density, exact = (
+        rt.travel_density((0.3, 0.1, 0.2), model, 30, tol=one, grid=grid)
+        for one in (tol, tol / 300)
+    )
+    assert np.linalg.norm(density - exact) < tol * np.linalg.norm(exact)
