@@ -43,7 +43,13 @@ def edges(args):
 
 
 def images(args):
-    styles = {"steps": {}, "lines": {"style": "line"}, "steps that fade over 8 px": {"fade": 8}}
+    styles = {
+        "steps": {},
+        "lines": {"style": "line"},
+        "steps that fade over 8 px": {"fade": 8},
+        "lines in noise 0.2": {"style": "line", "noise": 0.2},
+        "steps in noise 0.1": {"noise": 0.1},
+    }
     for name, style in styles.items():
         scene = partial(rt.simulate_image, clutter=0.5, **style)
         recovery(f"20 images of {name}", scene, 20, 15, args.seed)

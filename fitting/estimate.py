@@ -11,6 +11,7 @@ from threadpoolctl import threadpool_limits
 
 from rototrans.fitting.bins import orbits, radii
 from rototrans.fitting.mixture import fit_mixture
+from rototrans.fitting.noise import LOOSE_ANGLE, allowing_for_noise, at_angle_limit
 from rototrans.fitting.options import (
     BACKGROUNDS,
     BOOTSTRAP,
@@ -32,7 +33,6 @@ from rototrans.model.progress import Progress, silent
 
 _LEAST_SAMPLES = 20
 _UNITS = {"inner_radius": "px", "source_angle_limit": "rad"}
-_LOOSE_ANGLE = 1.0  # rad
 _INNER_RADII = (2.0, 4.0, 6.0, 10.0)  # px
 
 
@@ -82,8 +82,10 @@ def check_bootstrap(count: int) -> None:
 def _fit(
     problem: FitProblem, bootstrap: int, sensitivity: bool, mixture: bool, rng: np.random.Generator
 ) -> Fit:
+    model, _ = descend(problem.misfit, problem.space, first_guess(problem.misfit, problem.space))
+    problem = allowing_for_noise(problem, model)
     histogram, space = problem.histogram, problem.space
-    model, curve = minimise(problem.misfit, space, PROTOCOLS[problem.protocol].sigma_step)
+    model, curve = minimise(problem.misfit, space, model, PROTOCOLS[problem.protocol].sigma_step)
     status = verdict(problem, model)
 
     samples, ends = np.empty((0, len(space.bounds))), (math.nan, math.nan)
@@ -160,8 +162,8 @@ def _variations(problem: FitProblem, model: Model) -> Iterator[Variation]:
     rings = {problem.inner_radius, *(r for r in _INNER_RADII if r < farthest / 2)}
     choices: list[tuple[str, Any]] = [("inner_radius", radius) for radius in sorted(rings)]
     choices += [("background", background) for background in BACKGROUNDS]
-    if 0.99 * problem.source_angle_limit < model.source_angle < _LOOSE_ANGLE:
-        choices.append(("source_angle_limit", _LOOSE_ANGLE))
+    if at_angle_limit(problem, model):
+        choices.append(("source_angle_limit", LOOSE_ANGLE))
     for setting, value in choices:
         other, found = problem, model
         if value != getattr(problem, setting):

@@ -10,13 +10,13 @@ from rototrans.fitting.problem import FitProblem
 from rototrans.fitting.search import descend
 from rototrans.model.parameters import SIGMA_RANGE, Model
 
-_SIGMAS_PER_DECADE = 6
 
-
-def fit_mixture(problem: FitProblem, start: Model) -> tuple[Model, np.ndarray, np.ndarray]:
+def fit_mixture(
+    problem: FitProblem, start: Model, per_decade: int = 6
+) -> tuple[Model, np.ndarray, np.ndarray]:
     """The parameters that the components share, their sigmas, and the scale of each."""
     low, high = problem.space.bounds.get("sigma", SIGMA_RANGE)
-    sigmas = np.geomspace(low, high, 1 + math.ceil(_SIGMAS_PER_DECADE * math.log10(high / low)))
+    sigmas = np.geomspace(low, high, 1 + math.ceil(per_decade * math.log10(high / low)))
 
     def solve(model: Model) -> tuple[np.ndarray, np.ndarray]:
         fields = np.array([problem.field(replace(model, sigma=sigma)) for sigma in sigmas])

@@ -14,8 +14,7 @@ BOUNDS = {
     "sigma": SIGMA_RANGE,
     "decay": (0.0, 0.5),
     "source_width": (0.5, 6.0),  # in steps of the grid
-    # From the blur of 32 angle bins; other grids add the difference. Rendered contours need no
-    # more, and a wider error would stand in for the curvature of short ones.
+    # From the blur of 32 angle bins; other grids add the difference. noise.py may raise the end.
     "source_angle": (0.08, 0.2),
 }
 UNITS = dict(zip(BOUNDS, ("rad/√px", "1/px", "px", "rad"), strict=True))

@@ -94,6 +94,7 @@ class FitProblem:
             self.grid, fixed or {}, free, bounds or {}, self._swept, family
         )
         self.source_angle_limit = self._space.bounds.get("source_angle", (0, math.inf))[1]
+        self.default_angle_limit = "source_angle" not in (bounds or {})
         if family is not None:
             self.method = family.method
         self._choose_bins()  # before the sweep, so that a bad mask is refused at once

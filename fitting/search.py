@@ -105,13 +105,13 @@ def first_guess(misfit: Misfit, space: Space) -> Model:
     return min(starts, key=lambda model: np.sum(misfit(model) ** 2))
 
 
-def minimise(misfit: Misfit, space: Space, step: float) -> tuple[Model, np.ndarray]:
+def minimise(misfit: Misfit, space: Space, start: Model, step: float) -> tuple[Model, np.ndarray]:
     """The best model, and rows of (sigma, least sum of squares at that sigma) across its range.
 
     With a `step`, sigma takes its multiples only.
     """
     if "sigma" not in space.bounds:
-        model, cost = descend(misfit, space, space.base)
+        model, cost = descend(misfit, space, start)
         return model, np.array([[model.sigma, cost]])
     low, high = space.bounds["sigma"]
     if step and len(space.bounds) == 1:
@@ -121,7 +121,7 @@ def minimise(misfit: Misfit, space: Space, step: float) -> tuple[Model, np.ndarr
         return replace(space.base, sigma=sigmas[np.argmin(costs)]), np.column_stack([sigmas, costs])
 
     sigmas = np.geomspace(low, high, 3 + round(_CURVE_POINTS_PER_DECADE * math.log10(high / low)))
-    best = descend(misfit, space, first_guess(misfit, space))
+    best = descend(misfit, space, start)
     profile = []
     for side in (sigmas[sigmas < best[0].sigma][::-1], sigmas[sigmas > best[0].sigma]):
         model = best[0]

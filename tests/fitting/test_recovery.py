@@ -57,6 +57,16 @@ def test_sigma_from_simulated_images(style):
     assert rt.fit(rt.cooccurrence(images), **QUICK).sigma == pytest.approx(0.1, rel=0.15)
 
 
+def test_noisy_angles_are_not_taken_for_wiggly_contours():
+    rng = np.random.default_rng(29)
+    counted = rt.cooccurrence([rt.simulate_image(0.05, noise=0.2, rng=rng) for _ in range(8)])
+    found = rt.fit(counted, **QUICK)
+    assert found.sigma == pytest.approx(0.05, rel=0.15)
+    assert found.bounds["source_angle"][1] > 0.3
+    held = rt.fit(counted, bounds={"source_angle": (0.1, 0.2)}, **QUICK)
+    assert held.sigma > 0.08
+
+
 @pytest.mark.parametrize("options", [{"polarity": False}, {"angles": 16}, {"angles": 8}])
 def test_sigma_on_other_histograms(scenes, options):
     found = rt.fit(rt.cooccurrence(scenes, **options), **QUICK)
