@@ -114,11 +114,13 @@ def analyze(
     with stage("histogram"):
         resuming = dict(counting)
         if paths:
-            resuming.setdefault("checkpoint", paths["histogram"].with_suffix(".nc.checkpoint"))
+            checkpoint = paths["histogram"].with_suffix(".nc.checkpoint")
+            resuming.setdefault("checkpoint", checkpoint)
         histogram = rt.cooccurrence(items, **resuming, **shared)
         if paths:
             on_root(comm, lambda: _remove(paths))
             histogram.save(paths["histogram"], comm)
+            on_root(comm, lambda: checkpoint.unlink(missing_ok=True))
     with stage("fit"):
         extras: dict[str, Any] = {
             "bootstrap": bootstrap,

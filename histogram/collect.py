@@ -1,7 +1,6 @@
 """The co-occurrence histogram of a set of images."""
 
 import warnings
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -19,7 +18,7 @@ from rototrans.model.errors import InputError, require_count
 from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
 from rototrans.model.memory import available_memory
-from rototrans.model.parallel import Comm, communicator, launched, on_root
+from rototrans.model.parallel import Comm, communicator, launched
 from rototrans.model.progress import Progress, silent
 
 _BYTES_PER_PIXEL = 24  # what a thread needs, with room to spare
@@ -55,7 +54,7 @@ def cooccurrence(
         shape: The (height, width) of the images from which tables of edges come.
         degrees: The tables' angles are in degrees.
         checkpoint: A file in which to keep the counts so far, and from which to resume. It is
-            removed at the end.
+            left in place, so remove it once the result is saved.
         threads: For each rank. By default one under an MPI launcher, and otherwise one a core.
     """
     settings = Settings(
@@ -67,8 +66,6 @@ def cooccurrence(
     )
     threads = _default_threads(job, comm) if threads is None else require_count("threads", threads)
     histogram = _assemble(job, job.run(checkpoint, threads, comm, progress))
-    if checkpoint is not None:
-        on_root(comm, lambda: Path(checkpoint).unlink(missing_ok=True))
     if comm.rank == 0:
         _warn(histogram, job)
     return histogram

@@ -134,6 +134,7 @@ def command(
 
     comm, paths = communicator(), images or sample_images()
     target = output_file(output, "histogram.nc", overwrite)
+    checkpoint = target.with_name(f"{target.name}.checkpoint")
     layout: dict[str, Any] = {"axes": axes, "zero_index": zero_index, "step": step}
     suffixes = {path.suffix.lower() for path in paths if not path.is_dir()}
     if suffixes & {".nc", ".npz", ".mat"} or any(v is not None for v in layout.values()):
@@ -142,13 +143,14 @@ def command(
     else:
         if show_edges is not None:
             _draw_edges(paths, show_edges, overwrite, options)
-        if (checkpoint := target.with_name(f"{target.name}.checkpoint")).exists():
+        if checkpoint.exists():
             say(f"resuming from {checkpoint}", error=True)
         with progress_display() as progress:
             histogram = rototrans.cooccurrence(
                 paths, **options, checkpoint=checkpoint, progress=progress
             )
     histogram.save(target, comm)
+    on_root(comm, lambda: checkpoint.unlink(missing_ok=True))
     status = name_skipped(histogram)
     say(f"{histogram}\nwrote {target}")
     raise typer.Exit(status)

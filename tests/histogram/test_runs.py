@@ -116,7 +116,7 @@ def test_a_run_resumes_to_identical_counts(folder, monkeypatch):
     )
     assert 0 < steps[0] < steps[-1] == 9
     assert_identical(resumed, rt.cooccurrence(folder, **SMALL))
-    assert not checkpoint.exists()
+    assert checkpoint.exists()  # saving the result may yet fail
 
 
 @pytest.mark.parametrize("change", ["inputs", "settings", "damaged"])
