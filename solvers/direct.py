@@ -94,6 +94,7 @@ class Factorisation:
             try:
                 self._ksp.setFromOptions()
                 self._ksp.setUp()
+                self._ksp.setUpOnBlocks()
             except PETSc.Error as error:
                 cause = str(error).splitlines()[-1].split("] ", 1)[-1]
                 raise SolverError(f"PETSc could not set up its solver: {cause}") from None
