@@ -20,7 +20,7 @@ import rototrans as rt
 from rototrans.fem.sampling import Sampler
 from rototrans.fem.spaces import distribute
 from rototrans.meshes.generation import generate
-from rototrans.meshes.sizes import GROWTH, SizeField
+from rototrans.meshes.sizes import SizeField
 from rototrans.solvers.adaptive import DEGREE, exclusive
 from rototrans.solvers.discrete import Discrete
 from rototrans.solvers.problem import Problem
@@ -35,13 +35,8 @@ def adaptive(model, tol):
 def fixed(model, smallest, growth):
     """On cells of size smallest + growth × the distance from the source."""
     problem = Problem.pose(model, rt.Grid(), "neumann", None, None)
-    stretch, rng = np.array([1.0, 1, SCALES[model.sigma]]), np.random.default_rng(0)
-    directions = rng.normal(size=(20_000, 3))
-    radii = np.geomspace(0.01, 70, len(directions))
-    seeds = directions * (radii / np.linalg.norm(directions, axis=1))[:, None] / stretch
-    near = (np.abs(seeds[:, 2]) < np.pi) & (0 < growth < GROWTH)
-    largest = smallest + growth * 70
-    sizes = SizeField(seeds[near], smallest + growth * radii[near], stretch, largest).thinned()
+    stretch, largest = np.array([1.0, 1, SCALES[model.sigma]]), smallest + growth * 70
+    sizes = SizeField(np.zeros((1, 3)), np.array([smallest]), stretch, largest, growth)
     with exclusive(), ExitStack() as cleanup:
         mesh = distribute(generate(problem.box, sizes, half=True), MPI.COMM_SELF)
         discrete = Discrete(problem, mesh, DEGREE, cleanup)

@@ -25,7 +25,8 @@ _LADDER = 1.6  # between one time and the next
 _SCATTER = 1.3  # of the seeds, in standard deviations
 _TAIL = 1.2  # how quickly cells grow down a Gaussian's flank
 _MARGIN_COARSENING = 1.5  # how much they grow across the margin
-_SLOWER = 0.2  # the error falls more slowly than the model says, since GROWTH stays as it is
+_GROWTH = 0.8  # of the size with the distance from a seed, at tol 0.01
+_SLOWER = 0.1  # on meshes as coarse as ours, the error falls more slowly than the model says
 _SHARED = 0.65  # of tol, where one stretch and one upwinding must serve several sigmas
 LAYERED = 5.0  # D × reach, from which the mesh is made of layers
 _X_STRETCHES = np.geomspace(0.25, 1, 7)
@@ -139,6 +140,7 @@ def predict(
 
     `afford` is told a number of cells that will be exceeded, before work in proportion to it.
     """
+    growth = _GROWTH * min(tol / 0.01, 1) ** 0.2
     tol *= (tol / 0.01) ** _SLOWER * (1 if len(models) == 1 else _SHARED)
     reach = np.maximum(points[:, :2] - box.low, box.high - points[:, :2]).max() + box.margin / 2
     beams = [Beam(model, reach, degree) for model in models]
@@ -169,7 +171,7 @@ def predict(
     weights = (points[:, 3] / points[:, 3].max()) ** (-2 / (2 * degree + 3))
     sizes = np.outer(weights, sizes).ravel() * (1 + _MARGIN_COARSENING * box.depth(seeds))
     inside = box.depth(seeds) < 1
-    return SizeField(seeds[inside], sizes[inside], stretch, largest, levels).thinned()
+    return SizeField(seeds[inside], sizes[inside], stretch, largest, growth, levels).thinned()
 
 
 def _levels(beams: list[Beam], angles: np.ndarray, half: bool, tol: float) -> np.ndarray:

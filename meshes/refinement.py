@@ -45,7 +45,10 @@ def refine(
     seeds = (corners[marked] + centres[:, None]).reshape(-1, 3) / 2
     seeds = np.vstack([sizes.seeds, seeds])
     wanted = np.concatenate([everywhere * sizes.sizes, np.repeat(wanted, corners.shape[1])])
-    return replace(sizes, seeds=seeds, sizes=wanted, levels=levels).thinned(), float(cells)
+    finer = replace(
+        sizes, seeds=seeds, sizes=wanted, growth=everywhere * sizes.growth, levels=levels
+    )
+    return finer.thinned(), float(cells)
 
 
 def _ratios(shares: np.ndarray, dimension: int, degree: int, gain: float) -> np.ndarray:

@@ -12,13 +12,12 @@ import numpy as np
 from rototrans.meshes.tetrahedra import MIRROR, fold
 from rototrans.model.jit import c_function, kernel
 
-GROWTH = 0.8
-_HEADER = 2  # numbers before the seeds in a packed field
+_HEADER = 3  # numbers before the seeds in a packed field
 
 
 @dataclass(frozen=True, eq=False)
 class SizeField:
-    """size(p) = min over seeds of (its size + GROWTH × its distance from p), and `largest`.
+    """size(p) = min over seeds of (its size + `growth` × its distance from p), and `largest`.
 
     Lengths are measured after (x, y, theta) is multiplied by `stretch`. Gmsh makes regular cells
     in those coordinates, which become long and thin in the true ones.
@@ -31,19 +30,20 @@ class SizeField:
     sizes: np.ndarray
     stretch: np.ndarray
     largest: float
+    growth: float
     levels: np.ndarray | None = None
 
     def packed(self, half: bool) -> np.ndarray:
-        """What `size_callback` reads: count and largest size; then x, y, theta, size."""
+        """What `size_callback` reads: count, largest size and growth; then x, y, theta, size."""
         seeds = fold(self.seeds, half)
         # A seed near a theta face is felt on the other side of it too.
         turn = np.array([0, 0, 2 * np.pi])
         across = [seeds * MIRROR, seeds * MIRROR + turn] if half else [seeds - turn, seeds + turn]
         seeds, sizes = np.vstack([seeds, *across]), np.tile(self.sizes, 3)
         outside = np.maximum((0 if half else -np.pi) - seeds[:, 2], seeds[:, 2] - np.pi).clip(0)
-        felt = sizes + GROWTH * outside * self.stretch[2] < self.largest
+        felt = sizes + self.growth * outside * self.stretch[2] < self.largest
         rows = np.column_stack([seeds[felt] * self.stretch, sizes[felt]])
-        return np.concatenate([[len(rows), self.largest], rows.T.ravel()])
+        return np.concatenate([[len(rows), self.largest, self.growth], rows.T.ravel()])
 
     @property
     def fewest_cells(self) -> float:
@@ -65,11 +65,11 @@ class SizeField:
 
 @kernel(fastmath=True)
 def _size(x: float, y: float, z: float, packed: np.ndarray) -> float:
-    count, best = int(packed[0]), packed[1]
+    count, best, growth = int(packed[0]), packed[1], packed[2]
     rows = packed[_HEADER:].reshape(4, count)
     for i in range(count):
         distance = np.sqrt((rows[0, i] - x) ** 2 + (rows[1, i] - y) ** 2 + (rows[2, i] - z) ** 2)
-        best = min(best, rows[3, i] + GROWTH * distance)
+        best = min(best, rows[3, i] + growth * distance)
     return best
 
 
