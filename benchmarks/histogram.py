@@ -95,7 +95,7 @@ def database(files, repeats):
     """With checkpoints, as the command runs. The target is 300 s for 4,000 images."""
     with tempfile.TemporaryDirectory() as folder:
         tenth, whole = (
-            _job(files, times, 0.9, 2, 1, f"{folder}/checkpoint")
+            _job(files, times, 0.9, 2, 1, f"{folder}/{times}")
             for times in (max(1, repeats // 10), repeats)
         )
     images = repeats * len(files)

@@ -70,6 +70,8 @@ def main(path):
             print(sigma, name, *(f"{seconds:.2f} s {error:.1e};" for seconds, error in rows))
             axes.loglog(*rows.T, "o-", label=name)
         axes.set(title=f"σ = {sigma} rad/√px", xlabel="time (s)")
+        axes.set_xticks(ticks := [0.1, 0.3, 1, 3, 10], map(str, ticks))
+        axes.set_xticks([], minor=True)
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("relative l2 error")
     figure.axes[0].legend()
