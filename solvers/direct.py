@@ -54,7 +54,7 @@ class Factorisation:
             self._right.array[:] = self._at_pin * self._right.norm(PETSc.NormType.INFINITY)
             matrix.setDiagonal(self._right, PETSc.InsertMode.ADD_VALUES)
         self._factorise(options)
-        self._sink, self._drained = sink, None if sink is None else self._solve(sink)
+        self._drained = None if sink is None else self._solve(sink)
 
     def solve(self, right: np.ndarray) -> np.ndarray:
         solution = self._solve(right)
