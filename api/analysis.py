@@ -18,6 +18,7 @@ from rototrans.fitting.estimate import check_bootstrap
 from rototrans.fitting.options import BOOTSTRAP, ESTIMATE, RESULT_FILES
 from rototrans.fitting.problem import DryRun
 from rototrans.fitting.result import Fit, Variation
+from rototrans.histogram.checkpoint import checkpoint_beside
 from rototrans.histogram.result import Histogram
 from rototrans.histogram.sample import sample_images
 from rototrans.histogram.settings import Settings
@@ -112,15 +113,14 @@ def analyze(
         check_bootstrap(bootstrap)
         DryRun(_flat(counting), **options, **shared)
     with stage("histogram"):
-        resuming = dict(counting)
         if paths:
-            checkpoint = paths["histogram"].with_suffix(".nc.checkpoint")
-            resuming.setdefault("checkpoint", checkpoint)
-        histogram = rt.cooccurrence(items, **resuming, **shared)
-        if paths:
-            on_root(comm, lambda: _remove(paths))
-            histogram.save(paths["histogram"], comm)
-            on_root(comm, lambda: checkpoint.unlink(missing_ok=True))
+            with checkpoint_beside(paths["histogram"], comm) as checkpoint:
+                resuming: dict[str, Any] = {"checkpoint": checkpoint} | counting
+                histogram = rt.cooccurrence(items, **resuming, **shared)
+                on_root(comm, lambda: _remove(paths))
+                histogram.save(paths["histogram"], comm)
+        else:
+            histogram = rt.cooccurrence(items, **counting, **shared)
     with stage("fit"):
         extras: dict[str, Any] = {
             "bootstrap": bootstrap,

@@ -9,7 +9,7 @@ is the same problem at a fifth of the tolerance.
 import sys
 
 import numpy as np
-from timing import verdict
+from timing import distance, verdict
 
 import rototrans as rt
 
@@ -37,7 +37,7 @@ def main(cases=100, seed=0):
         rounds = set()
         found = rt.solve(model, **request, progress=lambda _, done, total, r=rounds: r.add(total))
         truth = rt.solve(model, **(request | judge)).forward
-        error = float(np.linalg.norm(found.forward - truth) / np.linalg.norm(truth))
+        error = distance(found.forward, truth)
         rows.append((error / request["tol"], found.error_estimate / error, len(rounds)))
         problem = *vars(model).values(), request["grid"].shape, request["boundary"], request["tol"]
         print(*problem, f"{found.fem.cells} cells", np.round(rows[-1], 2), flush=True)

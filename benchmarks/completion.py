@@ -11,7 +11,7 @@ from functools import partial
 
 import numpy as np
 from threadpoolctl import threadpool_limits
-from timing import race, verdict
+from timing import distance, race, verdict
 
 import rototrans as rt
 from rototrans.completion.stepping import power_method, sampled_source, upwind_integral
@@ -66,7 +66,7 @@ def source():
         upwind = partial(upwind_integral, model, grid, start, 256)
         times = race(2, upwind=upwind) | race(10, ours=ours)
         exact = spectral_field(model, grid, point, 1e-6)[0]
-        errors = [np.linalg.norm(p - exact) / np.linalg.norm(exact) for p in (ours()[0], upwind())]
+        errors = [distance(p, exact) for p in (ours()[0], upwind())]
         detail = (
             f"{1e3 * times['ours']:.1f} ms, error {errors[0]:.1e}; tuned upwind "
             f"{times['upwind']:.2f} s, error {errors[1]:.2f}; {plain / times['ours']:.0f}× "

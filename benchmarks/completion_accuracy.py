@@ -10,16 +10,12 @@ import time
 from pathlib import Path
 
 import numpy as np
-from timing import verdict
+from timing import distance, verdict
 
 import rototrans as rt
 from rototrans.completion.invariance import motion_error
 from rototrans.completion.stimuli import moved, shape_in_noise, spot_image
 from rototrans.model.group import compose, inverse
-
-
-def distance(field, exact):
-    return float(np.linalg.norm(field - exact) / np.linalg.norm(exact))
 
 
 def reference(rng, path):

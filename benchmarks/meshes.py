@@ -13,8 +13,8 @@ from functools import partial
 import numpy as np
 from matplotlib.figure import Figure
 from mpi4py import MPI
-from solver import DECAY, distance
-from timing import race
+from solver import DECAY
+from timing import distance, race
 
 import rototrans as rt
 from rototrans.fem.sampling import Sampler

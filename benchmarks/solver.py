@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 import plain_dolfinx
 from threadpoolctl import threadpool_limits
-from timing import race, verdict
+from timing import distance, race, verdict
 
 import rototrans as rt
 from rototrans.fem.sampling import Sampler
@@ -31,10 +31,6 @@ solution.save(sys.argv[2], comm := rt.model.parallel.communicator())
 if comm.rank == 0:
     print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9)
 """
-
-
-def distance(found, truth):
-    return np.linalg.norm(np.ravel(found) - np.ravel(truth)) / np.linalg.norm(truth)
 
 
 def plain(sigma):

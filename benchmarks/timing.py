@@ -1,6 +1,8 @@
-"""What the benchmarks share: timing side by side, and printing a target beside its figure."""
+"""What the benchmarks share: timing side by side, errors, and a target beside its figure."""
 
 import time
+
+import numpy as np
 
 
 def race(rounds=3, **contenders):
@@ -12,6 +14,11 @@ def race(rounds=3, **contenders):
             work()
             best[name] = min(best[name], time.perf_counter() - start)
     return best
+
+
+def distance(found, truth):
+    """The relative l2 error."""
+    return float(np.linalg.norm(np.ravel(found) - np.ravel(truth)) / np.linalg.norm(truth))
 
 
 def verdict(work, measured, *, at_least=None, at_most=None, unit="×", detail=""):

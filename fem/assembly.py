@@ -11,6 +11,7 @@ from scipy.sparse import csc_array, csr_array
 
 from rototrans.fem.compiled import compiled
 from rototrans.fem.forms import SCALARS
+from rototrans.fem.spaces import global_numbers
 from rototrans.meshes.box import Box
 from rototrans.meshes.tetrahedra import CLOSE
 from rototrans.model.parallel import together
@@ -84,7 +85,7 @@ class Assembler:
 def _summed(space: dolfinx.fem.FunctionSpace, cells: np.ndarray) -> PETSc.Mat:
     """The sum of the cells' matrices, as a sparse product: quicker than inserting each."""
     dofs, index = space.dofmap.list, space.dofmap.index_map
-    numbers = np.concatenate([np.arange(*index.local_range), index.ghosts]).astype(PETSc.IntType)
+    numbers = global_numbers(space).astype(PETSc.IntType)
     size, rows = len(numbers), np.arange(dofs.size + 1, dtype=np.int32)
     columns = np.repeat(dofs, dofs.shape[1], axis=0).ravel()
     stacked = csr_array((cells.ravel(), columns, rows * dofs.shape[1]), (dofs.size, size))

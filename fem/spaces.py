@@ -33,7 +33,7 @@ def periodic_space(mesh: dolfinx.mesh.Mesh, degree: int, half: bool) -> dolfinx.
     comm = mesh.comm
     plain = dolfinx.fem.functionspace(mesh, lagrange(degree))
     index = plain.dofmap.index_map
-    numbers = np.concatenate([np.arange(*index.local_range), index.ghosts])
+    numbers = global_numbers(plain)
     points = plain.tabulate_dof_coordinates()[: index.size_local]
     mine = np.flatnonzero(on_seam(points, half))
     seam = np.concatenate(comm.allgather(numbers[mine]))  # ascending
@@ -63,6 +63,12 @@ def periodic_space(mesh: dolfinx.mesh.Mesh, degree: int, half: bool) -> dolfinx.
     )
     space = cpp.fem.FunctionSpace_float64(mesh._cpp_object, plain.element._cpp_object, dofmap)
     return dolfinx.fem.FunctionSpace(mesh, plain.ufl_element(), space)
+
+
+def global_numbers(space: dolfinx.fem.FunctionSpace) -> np.ndarray:
+    """Those of this rank's unknowns, followed by its ghosts'."""
+    index = space.dofmap.index_map
+    return np.concatenate([np.arange(*index.local_range), index.ghosts])
 
 
 def with_ghosts(space: dolfinx.fem.FunctionSpace, owned: np.ndarray) -> np.ndarray:

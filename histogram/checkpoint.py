@@ -3,6 +3,8 @@
 import hashlib
 import json
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,17 @@ from rototrans.histogram.tally import Outcome, Tally
 from rototrans.model.cache import code_digest
 from rototrans.model.errors import InputError
 from rototrans.model.files import PathLike, atomic
+from rototrans.model.parallel import Comm, on_root
 
 _MARK = b"rototrans checkpoint\n"
+
+
+@contextmanager
+def checkpoint_beside(result: Path, comm: Comm) -> Iterator[Path]:
+    """Where to keep the counts while the block computes and saves `result`. Collective."""
+    checkpoint = result.with_name(f"{result.name}.checkpoint")
+    yield checkpoint
+    on_root(comm, lambda: checkpoint.unlink(missing_ok=True))
 
 
 class Checkpoint:

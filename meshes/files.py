@@ -9,9 +9,8 @@ import meshio
 import numpy as np
 
 from rototrans.meshes.tetrahedra import CLOSE, MAX_CELLS, Tetrahedra, on_seam, twins
-from rototrans.model.errors import InputError, LimitError, require_choice
-from rototrans.model.files import PathLike, atomic
-from rototrans.model.parameters import MESH_SUFFIXES
+from rototrans.model.errors import InputError, LimitError
+from rototrans.model.files import PathLike, atomic, mesh_suffix
 
 MAX_BYTES = 2_000_000_000
 _READERS = {".msh": meshio.gmsh.read, ".xdmf": meshio.xdmf.read, ".vtu": meshio.vtu.read}
@@ -21,13 +20,6 @@ _WRITERS = {  # each makes a single file
     ".vtu": meshio.vtu.write,
 }
 _FACES = [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]
-
-
-def mesh_suffix(path: PathLike) -> str:
-    require_choice(
-        f"{path}: a mesh file's suffix", suffix := Path(path).suffix.lower(), MESH_SUFFIXES
-    )
-    return suffix
 
 
 def write_mesh(mesh: Tetrahedra, path: PathLike) -> None:

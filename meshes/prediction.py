@@ -91,25 +91,30 @@ class Beam:
 
         Where theta's stretch is 0, the cells are those of a plane mesh.
         """
-        k, axes = self.degree, np.flatnonzero(stretch)
-        sharpness = np.sum(self.precision[:, axes, axes] / stretch[axes] ** 2, axis=1)  # 1/l²
+        axes = np.flatnonzero(stretch)
+        sharpness = np.sum(self.precision[:, axes, axes] / stretch[axes] ** 2, axis=1)
         extent = self.volume * np.prod(stretch) if len(axes) == 3 else self.area
-        errors = self.volume * self.height**2 * sharpness**k
-        sizes = (extent / errors) ** (1 / (2 * k + len(axes)))
-        sizes *= _SIZE_FACTOR[len(axes)] * (tol**2 / np.sum(errors * sizes ** (2 * k))) ** (0.5 / k)
+        sizes = self._cheapest(sharpness, extent, len(axes), tol)
         return sizes, extent / sizes ** len(axes)
+
+    def _cheapest(
+        self, sharpness: np.ndarray, extent: np.ndarray, dimension: int, tol: float
+    ) -> np.ndarray:
+        """The sizes that meet `tol` with the fewest pieces. `sharpness` is 1/l²."""
+        k = self.degree
+        errors = self.volume * self.height**2 * sharpness**k
+        sizes = (extent / errors) ** (1 / (2 * k + dimension))
+        sizes *= _SIZE_FACTOR[dimension] * (tol**2 / np.sum(errors * sizes ** (2 * k))) ** (0.5 / k)
+        return sizes
 
     def layer(self, offsets: np.ndarray, tol: float) -> np.ndarray:
         """The thickness of layers, at `offsets` in theta from the source."""
-        k, sharpness = self.degree, self.precision[:, 2, 2]
-        errors = self.volume * self.height**2 * sharpness**k
         extent = np.minimum(self.turned, np.pi / 2)
-        sizes = (extent / errors) ** (1 / (2 * k + 1))
-        sizes *= _SIZE_FACTOR[1] * (tol**2 / np.sum(errors * sizes ** (2 * k))) ** (0.5 / k)
+        sizes = self._cheapest(self.precision[:, 2, 2], extent, 1, tol)
         beyond = np.maximum(np.abs(offsets)[..., None] - extent, 0)
         # However even the density, its flux cos θ ∂p/∂x must be followed round the circle.
         return np.minimum(
-            np.min(sizes + beyond, axis=-1), _THICKEST_LAYER * (tol / 0.01) ** (0.8 / k)
+            np.min(sizes + beyond, axis=-1), _THICKEST_LAYER * (tol / 0.01) ** (0.8 / self.degree)
         )
 
     def seeds(self, stretch: np.ndarray, tol: float) -> tuple[np.ndarray, np.ndarray]:

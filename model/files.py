@@ -6,9 +6,16 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from rototrans.model.errors import InputError
+from rototrans.model.errors import InputError, require_choice
 
 PathLike = str | os.PathLike[str]
+
+
+def mesh_suffix(path: PathLike) -> str:
+    """The suffix, in lower case, if it is that of a mesh format."""
+    suffix = Path(path).suffix.lower()
+    require_choice(f"{path}: a mesh file's suffix", suffix, (".msh", ".xdmf", ".vtu"))
+    return suffix
 
 
 @contextmanager

@@ -10,7 +10,6 @@ DEFAULT_METHOD = METHODS[0]
 DEFAULT_BOUNDARY = BOUNDARIES[0]
 DEFAULT_TOL = 0.01
 SIGMA_RANGE = (0.01, 10.0)
-MESH_SUFFIXES = (".msh", ".xdmf", ".vtu")
 RADIUS = 32  # px, of the paper's grid
 ANGLES = 32
 STEP = 1.0  # px

@@ -77,9 +77,11 @@ def read_dataset(path: PathLike) -> xr.Dataset:
     if not Path(path).is_file():
         raise InputError(f"{path}: no such file")
     try:
-        with xr.open_dataset(path, engine="h5netcdf", create_default_indexes=False) as lazy:
-            _check_header(lazy, path)
-        return xr.load_dataset(path, engine="h5netcdf")
+        # Indexes would be read at once, before the size is checked.
+        with xr.open_dataset(path, engine="h5netcdf", create_default_indexes=False) as dataset:
+            _check_header(dataset, path)
+            dataset.load()
+        return dataset.assign_coords(dict(dataset.coords.variables))
     except InputError:
         raise
     except Exception as error:  # HDF5 reports damage through many types

@@ -38,7 +38,7 @@ class Attempt:
         tol: float,
         comm: Comm,
         cleanup: ExitStack,
-        saturation: float = SATURATION,
+        saturation: float,
     ) -> None:
         self.problem, self.mesh, self.distributed = problem, mesh, distribute(mesh, comm)
         self._shifts = sigmas**2 / 2 - problem.model.diffusion
@@ -114,11 +114,11 @@ class View:
         self._fields = np.vstack([np.ones(fields.shape[1]), fields])
         answer = np.hstack([np.zeros((count, 1)), table, 0 * rough_table])
         self._change = np.hstack([np.zeros((count, 1)), table, -rough_table])
-        self._anchors = None
+        self._anchor = None
         if floats_freely(problem.model, problem.boundary):
-            self._anchors = self._lowest(answer, problem.grid.shape)
+            self._anchor = self._lowest(answer, problem.grid.shape)
             for rows in (answer, self._change):
-                rows[:, 0] = -np.einsum("sk,ks->s", rows, self._fields[:, self._anchors])
+                rows[:, 0] = -(rows @ self._fields[:, self._anchor])
         self._answer = answer
         self.weigh(1.0)
         self.table, self.fields, self.floors = (
@@ -137,12 +137,12 @@ class View:
     def error_weights(self, row: int) -> np.ndarray:
         """The weights on the grid whose product with a difference of solutions gives |e|²."""
         weights = self._change[row] @ self._fields * self._metric
-        if self._anchors is not None:
-            weights[self._anchors[row]] -= weights.sum()
+        if self._anchor is not None:
+            weights[self._anchor] -= weights.sum()
         return weights
 
-    def _lowest(self, answer: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
-        """The node where the exact solution is lowest, for each sigma.
+    def _lowest(self, answer: np.ndarray, shape: tuple[int, int, int]) -> int:
+        """The node where the exact solution is lowest.
 
         The computed minimum will not do: it is a ripple beside the beam, and a ripple of 0.1% of
         the peak, taken off every node, is an error of several percent. So each node is first
@@ -152,4 +152,4 @@ class View:
         middle = len(answer) // 2
         doubt = np.abs(self._change[middle] @ self._fields).reshape(shape)
         doubt = maximum_filter(doubt, (5, 5, 3), mode=("nearest", "nearest", "wrap"))
-        return np.full(len(answer), np.argmin(answer[middle] @ self._fields + 2 * doubt.ravel()))
+        return int(np.argmin(answer[middle] @ self._fields + 2 * doubt.ravel()))

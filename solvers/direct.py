@@ -40,8 +40,8 @@ class Factorisation:
         matrix: PETSc.Mat,
         cleanup: ExitStack,
         options: Mapping[str, object],
-        sink: np.ndarray | None = None,
-        pin: int = 0,
+        sink: np.ndarray | None,
+        pin: int,
     ) -> None:
         self.matrix, self.comm = matrix, matrix.comm.tompi4py()
         self._solution, self._right = matrix.createVecs()

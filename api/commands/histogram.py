@@ -129,28 +129,28 @@ def command(
     was killed resumes when it is started again. The exit status is 3 if the histogram was written
     without some files that could not be read.
     """
+    from rototrans.histogram.checkpoint import checkpoint_beside
     from rototrans.histogram.imported import read_histogram
     from rototrans.histogram.sample import sample_images
 
     comm, paths = communicator(), images or sample_images()
     target = output_file(output, "histogram.nc", overwrite)
-    checkpoint = target.with_name(f"{target.name}.checkpoint")
     layout: dict[str, Any] = {"axes": axes, "zero_index": zero_index, "step": step}
     suffixes = {path.suffix.lower() for path in paths if not path.is_dir()}
     if suffixes & {".nc", ".npz", ".mat"} or any(v is not None for v in layout.values()):
         read = functools.partial(read_histogram, variable=variable, half_turn=half_turn, **layout)
         histogram = on_root(comm, lambda: _total(paths, read))
+        histogram.save(target, comm)
     else:
         if show_edges is not None:
             _draw_edges(paths, show_edges, overwrite, options)
-        if checkpoint.exists():
-            say(f"resuming from {checkpoint}", error=True)
-        with progress_display() as progress:
+        with checkpoint_beside(target, comm) as checkpoint, progress_display() as progress:
+            if checkpoint.exists():
+                say(f"resuming from {checkpoint}", error=True)
             histogram = rototrans.cooccurrence(
                 paths, **options, checkpoint=checkpoint, progress=progress
             )
-    histogram.save(target, comm)
-    on_root(comm, lambda: checkpoint.unlink(missing_ok=True))
+            histogram.save(target, comm)
     status = name_skipped(histogram)
     say(f"{histogram}\nwrote {target}")
     raise typer.Exit(status)

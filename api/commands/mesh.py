@@ -3,12 +3,11 @@
 import rototrans as rt
 from rototrans.commands import common
 from rototrans.commands.solve import Angles, Boundary, MaxMemory, Radius, Step
-from rototrans.model.errors import require_choice
+from rototrans.model.files import mesh_suffix
 from rototrans.model.parameters import (
     ANGLES,
     DEFAULT_BOUNDARY,
     DEFAULT_TOL,
-    MESH_SUFFIXES,
     RADIUS,
     STEP,
     Model,
@@ -32,7 +31,7 @@ def command(
     """Write the adapted, periodic mesh for a model as .msh, .xdmf or .vtu."""
     model = Model(sigma, decay, source_width, source_angle)
     path = common.output_file(output, "mesh.msh", overwrite)
-    require_choice(f"{path}: a mesh file's suffix", path.suffix.lower(), MESH_SUFFIXES)
+    mesh_suffix(path)  # refuse before the solve
     grid = rt.Grid.centred(radius, angles, step)
     with common.progress_display() as progress:
         solution = rt.solve(

@@ -6,6 +6,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
 from rototrans.figures.common import THETA, X, Y, angle_ticks, new_figure
+from rototrans.meshes.tetrahedra import Tetrahedra
 from rototrans.solvers.solution import Solution
 
 # With a tetrahedron's corners sorted by height, the edges that a plane cuts, in order round the
@@ -26,7 +27,7 @@ def mesh_cut(solution: Solution, theta: float = 0.02, x: float = 10.0) -> Figure
     """
     nodes, cells = solution.fem.tetrahedra()
     corners = nodes[cells]
-    volumes = np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) / 6
+    volumes = Tetrahedra(nodes, cells).volumes
     norm = LogNorm(volumes.min(), volumes.max())
     figure = new_figure(11, 4.8)
     row = figure.subplots(1, 2)

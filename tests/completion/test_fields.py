@@ -13,11 +13,7 @@ MODEL = rt.Model(0.2, 0.1, 2, 0.4)
 SOURCE, SINK = np.array([[-8.3, 0.2, 0.4]]), np.array([[7.9, 1.1, -0.3]])
 
 
-def distance(field, exact):
-    return np.linalg.norm(field - exact) / np.linalg.norm(exact)
-
-
-def test_the_field_is_the_forward_field_times_the_backward_one():
+def test_the_field_is_the_forward_field_times_the_backward_one(distance):
     result = rt.completion_field(SOURCE, SINK, MODEL)
     options = {"method": "spectral", "tol": 1e-9, "grid": rt.Grid.of(result.field)}
     exact = rt.solve(MODEL, source=SOURCE, **options).forward
@@ -27,7 +23,7 @@ def test_the_field_is_the_forward_field_times_the_backward_one():
     assert distance(result.marginal, exact.mean("theta") * 2 * np.pi) < 1e-3
 
 
-def test_a_faint_field_still_meets_the_tolerance():
+def test_a_faint_field_still_meets_the_tolerance(distance):
     pair = (0, 0, 1), (40, 0, 1), rt.Model(0.15, 0.15, 2, 0.4)
     exact = rt.completion_field(*pair, tol=1e-5).field
     assert distance(rt.completion_field(*pair).field, exact) < 1e-3
@@ -45,7 +41,7 @@ def test_the_field_follows_a_rigid_motion(motion):
     )
 
 
-def test_weights_and_several_points_act_linearly():
+def test_weights_and_several_points_act_linearly(distance):
     sources, sinks = [[-8, 0, 0, 2], [-6, 5, -0.5, 0.5]], [[8, 0, 0, 1], [7, -4, -1, 3]]
     options = {"grid": rt.Grid.centred(12, 16), "tol": 1e-6}
     pairs = sum(
@@ -56,7 +52,7 @@ def test_weights_and_several_points_act_linearly():
     assert distance(rt.completion_field(sources, sinks, MODEL, **options).field, pairs) < 2e-6
 
 
-def test_nothing_wraps_round_the_border():
+def test_nothing_wraps_round_the_border(distance):
     """The source leaves by the right border; on a torus it would come in at the left."""
     pair = (14, 0, 0), (-14, 0, 0), rt.Model(0.3, 0.05, 2, 0.4)
     small = rt.completion_field(*pair, grid=rt.Grid.centred(16, 16, 2))
@@ -65,7 +61,7 @@ def test_nothing_wraps_round_the_border():
     assert small.source_field.sel(x=-16, y=0, theta=0) < 1e-3 * small.source_field.max()
 
 
-def test_the_default_model_has_no_unit():
+def test_the_default_model_has_no_unit(distance):
     pixels, metres = (
         rt.completion_field(SOURCE * (s, s, 1), SINK * (s, s, 1)).field / s**-2 for s in (1, 1e-6)
     )

@@ -14,10 +14,6 @@ def spectral(model, tol, grid=GRID, **options):
     return rt.solve(model, method="spectral", tol=tol, grid=grid, **options)
 
 
-def distance(field, exact):
-    return np.linalg.norm(field - exact) / np.linalg.norm(exact)
-
-
 def collocation(model, point, sign):
     """One periodic box by FFT, with a dense matrix over 48 angles at each frequency."""
     x = np.arange(64) - 32.0
@@ -37,7 +33,7 @@ def collocation(model, point, sign):
     return np.fft.ifft2(spectrum, axes=(0, 1)).real
 
 
-def test_a_tolerance_of_1e_8_holds_against_collocation():
+def test_a_tolerance_of_1e_8_holds_against_collocation(distance):
     model, point = rt.Model(0.6, 0.9, 3.0, 0.5), (1.3, -0.6, 2.1)
     solution = spectral(model, 1e-8, rt.Grid((-32, 31), (-32, 31), 1, 48), source=point)
     assert distance(solution.forward, collocation(model, point, 1)) < 1e-8
@@ -60,14 +56,14 @@ def logarithmic(low, high):
     st.tuples(st.floats(-5, 5), st.floats(-5, 5), st.floats(-4, 4)),
     logarithmic(1e-6, 5e-2),
 )
-def test_the_error_is_below_tol_and_twice_its_estimate(model, point, tol):
+def test_the_error_is_below_tol_and_twice_its_estimate(distance, model, point, tol):
     solution = spectral(model, tol, source=point)
     error = distance(solution.forward, spectral(model, tol / 300, source=point).forward)
     assert error < min(tol, 2 * solution.error_estimate)
 
 
 @pytest.mark.parametrize("model", [rt.Model(0.01, 0.05, 2), rt.Model(0.3, 1e-6), rt.Model(10, 5)])
-def test_extreme_models_meet_the_tolerance(model):
+def test_extreme_models_meet_the_tolerance(distance, model):
     assert distance(spectral(model, 1e-3).forward, spectral(model, 1e-6).forward) < 1e-3
 
 
@@ -77,14 +73,14 @@ def test_decay_takes_all_that_the_source_gives():
     assert model.decay * mass == pytest.approx(0.5, rel=1e-6)
 
 
-def test_weighted_sources_add_up_however_far_apart():
+def test_weighted_sources_add_up_however_far_apart(distance):
     model, grid = rt.Model(0.3, 0.2), rt.Grid((0, 400), (-6, 6), 2, 8)
     points = np.array([[3.2, 1, 0.4, 2], [390, -2.5, 3, 0.5], [-4, 0, 0, 1]])
     parts = [row[3] * spectral(model, 1e-7, grid, source=row[:3]).total for row in points]
     assert distance(spectral(model, 1e-7, grid, source=points).total, sum(parts)) < 2e-7
 
 
-def test_a_window_shows_the_field_of_the_whole_plane():
+def test_a_window_shows_the_field_of_the_whole_plane(distance):
     model = rt.Model(0.1, 0.01)
     whole = spectral(model, 1e-7, rt.Grid.centred(40, 8, 2)).forward
     window = spectral(model, 1e-5, rt.Grid((20, 40), (-4, 10), 2, 8)).forward
