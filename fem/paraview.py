@@ -14,7 +14,7 @@ def lagrange_nodes(mesh: Tetrahedra, degree: int) -> np.ndarray:
     even = basix.create_element(
         basix.ElementFamily.P, basix.CellType.tetrahedron, degree, basix.LagrangeVariant.equispaced
     ).points
-    order = dolfinx.cpp.io.perm_vtk(dolfinx.mesh.CellType.tetrahedron, len(even))
+    order = np.argsort(dolfinx.cpp.io.perm_vtk(dolfinx.mesh.CellType.tetrahedron, len(even)))
     corners = mesh.nodes[mesh.cells]
     return corners[:, :1] + even[order] @ (corners[:, 1:] - corners[:, :1])
 

@@ -70,7 +70,7 @@ class Elements:
 
     def __init__(self, attempts: list[Attempt]) -> None:
         first, last = attempts[0], attempts[-1]
-        self._box, self._cells, self._comm = first.problem.box, first.mesh, first.distributed.comm
+        self._problem, self._cells, self._comm = first.problem, first.mesh, first.distributed.comm
         self._forward, self._backward = _field(first, False), _field(last, first is last)
         self.cells, self.degree = len(first.mesh.cells), first.high.space.ufl_element().degree
         self.unknowns = first.high.space.dofmap.index_map.size_global
@@ -82,7 +82,7 @@ class Elements:
         if points.shape[-1:] != (3,) or not np.isfinite(points).all():
             raise InputError(f"points must be finite rows (x, y, theta); got shape {points.shape}")
         rows = points.reshape(-1, 3)
-        if (outside := self._box.outside(rows)).any():
+        if (outside := self._problem.box.outside(rows)).any():
             x, y, _ = rows[outside.argmax()]
             raise InputError(f"the point x = {x:g}, y = {y:g} lies outside the walls")
         parts = zip(("backward", "forward"), (self._forward, self._backward), strict=True)
@@ -117,15 +117,21 @@ class Elements:
 
         on_root(self._comm, lambda: write_mesh(self._cells, path))
 
-    def export(self, path: PathLike) -> None:
-        """Write forward, backward and total as a .vtu file for ParaView, at full degree."""
+    def export(self, path: PathLike, field: str = "forward") -> None:
+        """Write the forward or the backward field as a .vtu file for ParaView, at full degree.
+
+        Each comes on its own mesh, since the other's is too coarse for it.
+        """
         from rototrans.fem.paraview import lagrange_nodes, write_vtu
 
+        require_choice("field", field, FIELDS[:2])
         require_choice(f"{path}: the suffix for ParaView", Path(path).suffix.lower(), (".vtu",))
-        nodes = lagrange_nodes(self._cells.whole(), self.degree)
-        forward, backward = (part(nodes.reshape(-1, 3)) for part in (self._forward, self._backward))
-        fields = dict(zip(FIELDS, (forward, backward, forward + backward), strict=True))
-        on_root(self._comm, lambda: write_vtu(path, nodes, fields))
+        mesh, part = self._cells.whole(), self._forward if field == "forward" else self._backward
+        if field == "backward" and self._problem.direction is None:
+            mesh = replace(mesh, nodes=self._problem.opposite(mesh.nodes))
+        nodes = lagrange_nodes(mesh, self.degree)
+        values = part(nodes.reshape(-1, 3))
+        on_root(self._comm, lambda: write_vtu(path, nodes, {field: values}))
 
 
 def _field(attempt: Attempt, backward: bool) -> Callable[[np.ndarray], np.ndarray]:

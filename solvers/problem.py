@@ -85,9 +85,11 @@ class Problem:
         """Which source's solution gives a direction's field at `points`, and where on the mesh."""
         if not backward:
             return 0, fold(points, self.half)
-        if len(self.sources) == 1:
-            return 0, fold(points * (-1, -1, 1), self.half)
-        return 1, fold(points + np.array([0, 0, np.pi]), self.half)
+        return len(self.sources) - 1, fold(self.opposite(points), self.half)
+
+    def opposite(self, points: np.ndarray) -> np.ndarray:
+        """The symmetry between the backward field and the last source's forward one."""
+        return points * (-1, -1, 1) if len(self.sources) == 1 else points + np.array([0, 0, np.pi])
 
     @cached_property
     def views(self) -> list[tuple[int, np.ndarray]]:

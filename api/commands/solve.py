@@ -45,7 +45,9 @@ def command(
     ] = None,
     degrees: Annotated[bool, typer.Option("--degrees", help="Its angles are in degrees.")] = False,
     mesh: Annotated[Path | None, typer.Option(help="Solve on this .msh, .xdmf or .vtu.")] = None,
-    paraview: Annotated[Path | None, typer.Option(help="Also write this .vtu file.")] = None,
+    paraview: Annotated[
+        Path | None, typer.Option(help="Also write the forward field to this .vtu file.")
+    ] = None,
     petsc: Annotated[
         list[str] | None, typer.Option(metavar="NAME=VALUE", help="A PETSc option; repeatable.")
     ] = None,

@@ -114,16 +114,32 @@ def test_a_damaged_mesh_file_is_refused_or_still_a_box(tmp_path_factory, suffix,
         assert read_mesh(path).volumes.sum() == pytest.approx(18 * 18 * 2 * np.pi, rel=1e-3)
 
 
-def test_paraview_gets_every_node_at_full_degree(solution, tmp_path):
-    solution.fem.export(path := tmp_path / "field.vtu")
+# Four times the reference coordinates of the nodes of VTK's Lagrange tetrahedron, in its order.
+VTK_NODES = (
+    "000 400 040 004 100 200 300 310 220 130 030 020 010 001 002 003 301 202 103 031 022 013 "
+    "101 201 102 121 112 211 011 012 021 110 120 210 111"
+)
+
+
+@pytest.mark.parametrize("field", ["forward", "backward"])
+@pytest.mark.parametrize("source", [None, [1, 0, 1]])
+def test_paraview_gets_every_node_at_full_degree(tmp_path, source, field):
+    solution = rt.solve(MODEL, grid=GRID, boundary="open", tol=0.05, source=source)
+    solution.fem.export(path := tmp_path / "field.vtu", field)
     content = meshio.read(path)
     (block,) = content.cells
-    assert block.data.shape == (2 * solution.fem.cells, 35)
+    assert block.data.shape == ((2 if source is None else 1) * solution.fem.cells, 35)
     corners = content.points[block.data[:, :4]]
-    assert np.linalg.det(corners[:, 1:] - corners[:, :1]).min() > 0
-    # VTK's order: the corners, then the nodes along the edge from corner 0 to corner 1.
+    edges = corners[:, 1:] - corners[:, :1]
+    assert np.linalg.det(edges).min() > 0
+    powers = np.array([list(map(int, node)) for node in VTK_NODES.split()])
     np.testing.assert_allclose(
-        content.points[block.data[:, 4]], 0.75 * corners[:, 0] + 0.25 * corners[:, 1], atol=1e-12
+        content.points[block.data], corners[:, :1] + powers / 4 @ edges, atol=1e-12
     )
-    values = solution.fem.evaluate(content.points[::97], "total")
-    np.testing.assert_allclose(content.point_data["total"][::97], values, atol=1e-9)
+    # Between the nodes too, the cells' quartics are the solution.
+    inside = np.array([0.13, 0.31, 0.22])
+    weights = np.linalg.solve(
+        np.prod((powers / 4) ** powers[:, None], 2), np.prod(inside**powers, 1)
+    )
+    values = solution.fem.evaluate(corners[:, 0] + inside @ edges, field)
+    np.testing.assert_allclose(content.point_data[field][block.data] @ weights, values, atol=1e-9)
