@@ -117,7 +117,8 @@ def analyze(
             with checkpoint_beside(paths["histogram"], comm) as checkpoint:
                 resuming: dict[str, Any] = {"checkpoint": checkpoint} | counting
                 histogram = rt.cooccurrence(items, **resuming, **shared)
-                on_root(comm, lambda: _remove(paths))
+                # Another job may have written to the folder while this one counted.
+                on_root(comm, lambda: _remove(_paths(checkpoint.parent, overwrite)))
                 histogram.save(paths["histogram"], comm)
         else:
             histogram = rt.cooccurrence(items, **counting, **shared)

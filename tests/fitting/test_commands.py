@@ -132,3 +132,12 @@ def test_the_notebook_runs(tmp_path, monkeypatch):
     assert names["known"].sigma == pytest.approx(0.15, rel=0.05)
     assert names["solved"].x[0] == pytest.approx(names["known"].sigma, rel=0.01)
     assert (tmp_path / "report.html").stat().st_size > 100_000
+
+
+def test_results_that_appear_during_the_count_are_not_overwritten(tmp_path):
+    def other_job(*_):
+        (tmp_path / "fit.json").write_text("theirs")
+
+    with pytest.raises(rt.InputError, match=r"fit\.json exists"):
+        rt.analyze([rt.simulate_edges(0.2, rng=0)], tmp_path, progress=other_job)
+    assert (tmp_path / "fit.json").read_text() == "theirs"
