@@ -22,7 +22,7 @@ dependencies:
   - xarray=2026.9
   - h5netcdf=1.8
   - h5py=3.16
-  - typer=0.27
+  - click=8.5
   - rich=15.0
   - jinja2=3.1
   - platformdirs=4.13

@@ -12,11 +12,11 @@ from functools import partial
 import numpy as np
 from threadpoolctl import threadpool_limits
 from timing import distance, race, verdict
+from upwind import power_method, sampled_source, upwind_integral
 
 import rototrans as rt
-from rototrans.completion.stepping import power_method, sampled_source, upwind_integral
 from rototrans.completion.stimuli import shape_in_noise, spot_image
-from rototrans.solvers.spectral import spectral_field
+from rototrans.spectral.green import spectral_field
 
 POINTS = """
 import resource, time

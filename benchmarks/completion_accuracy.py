@@ -10,10 +10,10 @@ import time
 from pathlib import Path
 
 import numpy as np
+from invariance import motion_error
 from timing import distance, verdict
 
 import rototrans as rt
-from rototrans.completion.invariance import motion_error
 from rototrans.completion.stimuli import moved, shape_in_noise, spot_image
 from rototrans.model.group import compose, inverse
 

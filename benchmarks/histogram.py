@@ -26,7 +26,7 @@ import rototrans as rt
 from rototrans.histogram.pairs import both_orders, chunks
 from rototrans.histogram.settings import Settings
 from rototrans.histogram.tally import Counter, Tally
-from rototrans.model.parallel import communicator
+from rototrans.runtime.parallel import communicator
 
 LEVELS = {"2%": (0.98, 1), "10%": (0.9, 5)}  # the quantile, and the stride through the images
 

@@ -27,7 +27,7 @@ rt.solve(rt.Model(3))
 start = time.perf_counter()
 solution = rt.solve(tol=float(sys.argv[1]))
 seconds = time.perf_counter() - start
-solution.save(sys.argv[2], comm := rt.model.parallel.communicator())
+solution.save(sys.argv[2], comm := rt.runtime.parallel.communicator())
 if comm.rank == 0:
     print(seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024e-9)
 """

@@ -1,9 +1,9 @@
 """The slides' demonstration: a shape among noise spots, before and after a rigid motion."""
 
+from invariance import motion_error
 from matplotlib.figure import Figure
 
 import rototrans as rt
-from rototrans.completion.invariance import motion_error
 from rototrans.completion.stimuli import moved, shape_in_noise, spot_image
 from rototrans.model.group import compose, inverse
 

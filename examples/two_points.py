@@ -4,11 +4,11 @@ Each panel gives the distance of its field, turned back, from the first of its r
 """
 
 import numpy as np
+from invariance import motion_error
 from matplotlib.figure import Figure
+from upwind import sampled_source, upwind_integral
 
 import rototrans as rt
-from rototrans.completion.invariance import motion_error
-from rototrans.completion.stepping import sampled_source, upwind_integral
 from rototrans.completion.stimuli import moved
 
 model = rt.Model(sigma=0.12, decay=0.04, source_width=2.5, source_angle=0.3)

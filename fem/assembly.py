@@ -14,8 +14,8 @@ from rototrans.fem.forms import SCALARS
 from rototrans.fem.spaces import global_numbers
 from rototrans.meshes.box import Box
 from rototrans.meshes.tetrahedra import CLOSE
-from rototrans.model.parallel import together
 from rototrans.model.parameters import Model
+from rototrans.runtime.parallel import together
 
 Density = Callable[[np.ndarray], np.ndarray]
 """A source: its value at each row (x, y, theta)."""

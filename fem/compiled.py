@@ -15,7 +15,7 @@ from numpy._core._multiarray_umath import __cpu_features__ as cpu_features
 
 from rototrans.fem import forms
 from rototrans.fem.spaces import lagrange
-from rototrans.model.cache import cache_folder
+from rototrans.runtime.cache import cache_folder
 
 
 class Compiled:

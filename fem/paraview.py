@@ -6,7 +6,7 @@ import meshio
 import numpy as np
 
 from rototrans.meshes.tetrahedra import Tetrahedra
-from rototrans.model.files import PathLike, atomic
+from rototrans.runtime.atomic import PathLike, atomic
 
 
 def lagrange_nodes(mesh: Tetrahedra, degree: int) -> np.ndarray:

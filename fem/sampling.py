@@ -11,8 +11,8 @@ import numpy as np
 from mpi4py import MPI
 
 from rototrans.fem.spaces import lagrange, with_ghosts
-from rototrans.model.errors import InputError
-from rototrans.model.jit import kernel
+from rototrans.runtime.errors import InputError
+from rototrans.runtime.jit import kernel
 
 _SLACK = 1e-6  # in reference coordinates: a point this near a cell is in it
 

@@ -8,8 +8,8 @@ import numpy as np
 import ufl
 
 from rototrans.meshes.tetrahedra import Tetrahedra, on_seam, twins
-from rototrans.model.errors import SolverError
-from rototrans.model.parallel import Comm
+from rototrans.runtime.errors import SolverError
+from rototrans.runtime.parallel import Comm
 
 
 @cache

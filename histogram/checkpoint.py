@@ -10,12 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from rototrans.histogram.sources import signature
+from rototrans.histogram.inputs import signature
 from rototrans.histogram.tally import Outcome, Tally
-from rototrans.model.cache import code_digest
-from rototrans.model.errors import InputError
-from rototrans.model.files import PathLike, atomic
-from rototrans.model.parallel import Comm, on_root
+from rototrans.runtime.atomic import PathLike, atomic
+from rototrans.runtime.cache import code_digest
+from rototrans.runtime.errors import InputError
+from rototrans.runtime.parallel import Comm, on_root
 
 _MARK = b"rototrans checkpoint\n"
 

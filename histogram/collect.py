@@ -7,19 +7,19 @@ import numba
 import numpy as np
 
 from rototrans.histogram.edges import Edges, checked_shape
+from rototrans.histogram.inputs import gather, is_table, largest, name_of
 from rototrans.histogram.job import Job
 from rototrans.histogram.pairs import both_orders
 from rototrans.histogram.projection import PAIR
 from rototrans.histogram.result import Histogram, Source
 from rototrans.histogram.settings import Settings
-from rototrans.histogram.sources import gather, is_table, largest, name_of
 from rototrans.histogram.tally import Tally
-from rototrans.model.errors import InputError, require_count
-from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
-from rototrans.model.memory import available_memory
-from rototrans.model.parallel import Comm, communicator, launched
-from rototrans.model.progress import Progress, silent
+from rototrans.runtime.atomic import PathLike
+from rototrans.runtime.errors import InputError, require_count
+from rototrans.runtime.memory import available_memory
+from rototrans.runtime.parallel import Comm, communicator, launched
+from rototrans.runtime.progress import Progress, silent
 
 _BYTES_PER_PIXEL = 24  # what a thread needs, with room to spare
 _BYTES_PER_CELL = 8

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from rototrans.files.images import load_picture, pillow_array
+from rototrans.files.pixels import Picture, grown, picture
 from rototrans.histogram.edges import Edges
 from rototrans.histogram.filters import (
     gaussian_taps,
@@ -12,10 +14,8 @@ from rototrans.histogram.filters import (
     gradient_strength,
     peaks_across,
 )
-from rototrans.histogram.images import load_picture, pillow_array
-from rototrans.histogram.pixels import Picture, grown, picture
 from rototrans.histogram.settings import Settings
-from rototrans.model.errors import InputError
+from rototrans.runtime.errors import InputError
 
 _TIE = 1e-5  # gradients this close are equal, so that rounding cannot choose among a drawing's
 _FAINT = 0.05  # of the typical edge: below it lie a filter's tails and JPEG's ringing

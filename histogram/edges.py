@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rototrans.model.errors import InputError, LimitError, require_count
-from rototrans.model.files import PathLike
-from rototrans.model.tables import read_points
+from rototrans.files.tables import read_points
+from rototrans.runtime.atomic import PathLike
+from rototrans.runtime.errors import InputError, LimitError, require_count
 
 MAX_SIDE = 1_000_000  # px
 

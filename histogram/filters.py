@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from rototrans.model.jit import kernel
+from rototrans.runtime.jit import kernel
 
 _LIFT = np.float32(2**56)  # keeps the squares of faint gradients within single precision
 

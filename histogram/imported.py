@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from rototrans.histogram.result import Histogram
-from rototrans.model.errors import InputError, LimitError, require_positive
 from rototrans.model.grid import DIMS, MAX_GRID_POINTS, Grid
 from rototrans.model.group import wrap_angle
+from rototrans.runtime.errors import InputError, LimitError, require_positive
 
 ARRAY_SUFFIXES = (".npy", ".npz", ".mat")
 

@@ -14,16 +14,16 @@ from typing import Any
 from rototrans.histogram.checkpoint import Checkpoint
 from rototrans.histogram.detect import TooSmallError, as_picture, find_edges
 from rototrans.histogram.edges import Edges, Sites
+from rototrans.histogram.inputs import is_table, printable
 from rototrans.histogram.pairs import chunks
 from rototrans.histogram.result import most_groups
 from rototrans.histogram.settings import Settings
 from rototrans.histogram.sharing import Batch, share
-from rototrans.histogram.sources import is_table, printable
 from rototrans.histogram.tally import Counter, Outcome, Tally
-from rototrans.model.errors import InputError
-from rototrans.model.files import PathLike
-from rototrans.model.parallel import Comm, together
-from rototrans.model.progress import Progress
+from rototrans.runtime.atomic import PathLike
+from rototrans.runtime.errors import InputError
+from rototrans.runtime.parallel import Comm, together
+from rototrans.runtime.progress import Progress
 
 _ROUNDS = (2.0, 60.0)  # s between checkpoints: the first interval doubles up to the second
 _BATCH_TIME = 0.5  # s: long beside a table's projection, short beside the wait for a checkpoint

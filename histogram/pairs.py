@@ -9,7 +9,7 @@ that are too far to the side fall into spare columns of the table.
 import numpy as np
 
 from rototrans.histogram.edges import Sites
-from rototrans.model.jit import kernel
+from rototrans.runtime.jit import kernel
 
 Chunk = tuple[int, int, int]
 """(start, stop, end): the edges start:stop have all their partners in start:end."""

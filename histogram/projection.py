@@ -10,7 +10,7 @@ from functools import lru_cache
 import numpy as np
 
 from rototrans.histogram.edges import Sites
-from rototrans.model.jit import kernel
+from rototrans.runtime.jit import kernel
 
 _STEPS = 16  # a turned offset is placed to a sixteenth of a pixel
 PAIR = _STEPS**2  # the weights of one pair add up to this

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from rototrans.files.storage import Stored
 from rototrans.histogram.settings import Settings
-from rototrans.model.errors import InputError
 from rototrans.model.grid import DIMS, Grid
-from rototrans.model.storage import Stored
+from rototrans.runtime.errors import InputError
 
 if TYPE_CHECKING:
     import xarray as xr

@@ -3,7 +3,7 @@
 from importlib.util import find_spec
 from pathlib import Path
 
-from rototrans.model.errors import MissingDependencyError
+from rototrans.runtime.errors import MissingDependencyError
 
 _FILES = (
     *("grass.png", "gravel.png", "camera.png", "chelsea.png"),

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from rototrans.model.errors import InputError, LimitError, require_count, require_positive
 from rototrans.model.parameters import ANGLES, RADIUS
+from rototrans.runtime.errors import InputError, LimitError, require_count, require_positive
 
 DEFAULT_QUANTILE = 0.9
 FILTER_WIDTHS = (0.3, 100.0)

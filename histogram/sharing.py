@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
-from rototrans.model.parallel import Comm, together
+from rototrans.runtime.parallel import Comm, together
 
 Batch = list[int]
 

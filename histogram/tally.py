@@ -13,7 +13,7 @@ from rototrans.histogram import pairs
 from rototrans.histogram.edges import Sites
 from rototrans.histogram.projection import exposure, project_pairs, stencil
 from rototrans.histogram.settings import Settings
-from rototrans.model.parallel import Comm
+from rototrans.runtime.parallel import Comm
 
 _FRACTION = 2.0**32  # exposure is summed as whole pairs and this many parts of one
 _STEP = 1 << 28  # pairs between two chances to stop

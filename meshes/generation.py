@@ -12,7 +12,7 @@ import numpy as np
 from rototrans.meshes.box import Box
 from rototrans.meshes.sizes import SizeField, size_callback
 from rototrans.meshes.tetrahedra import Tetrahedra, extrude
-from rototrans.model.errors import SolverError
+from rototrans.runtime.errors import SolverError
 
 _TRIANGLE, _TETRAHEDRON = 2, 4  # Gmsh's element types
 _LOCK = threading.Lock()  # Gmsh has one global state

@@ -10,7 +10,7 @@ import numba
 import numpy as np
 
 from rototrans.meshes.tetrahedra import MIRROR, fold
-from rototrans.model.jit import c_function, kernel
+from rototrans.runtime.jit import c_function, kernel
 
 _HEADER = 3  # numbers before the seeds in a packed field
 

@@ -15,10 +15,10 @@ from rototrans.meshes.prediction import predict
 from rototrans.meshes.refinement import refine
 from rototrans.meshes.sizes import SizeField
 from rototrans.meshes.tetrahedra import MAX_CELLS, Tetrahedra
-from rototrans.model.errors import InputError, LimitError, SolverError, require_positive
-from rototrans.model.memory import available_memory
-from rototrans.model.parallel import Comm, on_root
-from rototrans.model.progress import Progress
+from rototrans.runtime.errors import InputError, LimitError, SolverError, require_positive
+from rototrans.runtime.memory import available_memory
+from rototrans.runtime.parallel import Comm, on_root
+from rototrans.runtime.progress import Progress
 from rototrans.solvers.attempt import REFINED_SATURATION, SATURATION, Attempt
 from rototrans.solvers.problem import Problem
 

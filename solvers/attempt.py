@@ -9,7 +9,7 @@ from rototrans.fem.indicators import indicators, raise_degree
 from rototrans.fem.sampling import Sampler
 from rototrans.fem.spaces import distribute
 from rototrans.meshes.tetrahedra import Tetrahedra
-from rototrans.model.parallel import Comm
+from rototrans.runtime.parallel import Comm
 from rototrans.solvers.discrete import Discrete
 from rototrans.solvers.problem import Problem
 from rototrans.solvers.solution import floats_freely

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import numpy as np
 from petsc4py import PETSc
 
-from rototrans.model.errors import InputError, SolverError
+from rototrans.runtime.errors import InputError, SolverError
 
 _PREFIX = "rototrans_"
 _OPTIONS = {

@@ -9,7 +9,7 @@ from petsc4py import PETSc
 
 from rototrans.fem.assembly import Assembler
 from rototrans.fem.spaces import periodic_space
-from rototrans.model.errors import SolverError
+from rototrans.runtime.errors import SolverError
 from rototrans.solvers.direct import Factorisation
 from rototrans.solvers.problem import Problem
 from rototrans.solvers.solution import floats_freely

@@ -11,12 +11,12 @@ from numpy.typing import ArrayLike
 
 from rototrans.fem.sampling import Sampler
 from rototrans.fem.spaces import distribute, lagrange
-from rototrans.model.errors import InputError, require_choice
-from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
-from rototrans.model.parallel import Comm, on_root, together
 from rototrans.model.parameters import Model
-from rototrans.model.progress import Progress
+from rototrans.runtime.atomic import PathLike
+from rototrans.runtime.errors import InputError, require_choice
+from rototrans.runtime.parallel import Comm, on_root, together
+from rototrans.runtime.progress import Progress
 from rototrans.solvers.adaptive import Budget, adapt, exclusive, on_mesh
 from rototrans.solvers.attempt import Attempt
 from rototrans.solvers.problem import Problem, SourceLike
@@ -46,7 +46,7 @@ def solve(
         if mesh is None:
             attempts = [adapt(problem, np.array([model.sigma]), tol, budget, comm, progress)]
         else:
-            from rototrans.meshes.files import read_mesh
+            from rototrans.meshes.exchange import read_mesh
 
             cells = on_root(comm, lambda: read_mesh(mesh))
             parts = problem.within(cells, str(mesh))
@@ -113,7 +113,7 @@ class Elements:
 
     def write_mesh(self, path: PathLike) -> None:
         """Write the whole mesh as .msh, .xdmf or .vtu."""
-        from rototrans.meshes.files import write_mesh
+        from rototrans.meshes.exchange import write_mesh
 
         on_root(self._comm, lambda: write_mesh(self._cells, path))
 

@@ -11,10 +11,10 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy.interpolate import BSpline, make_interp_spline
 
-from rototrans.model.errors import InputError
+from rototrans.files.storage import Stored, model_from
 from rototrans.model.grid import DIMS, Grid
 from rototrans.model.parameters import Model
-from rototrans.model.storage import Stored, model_from
+from rototrans.runtime.errors import InputError
 from rototrans.solvers.solution import ACCURACY, Solution, accuracy_from
 
 

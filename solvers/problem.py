@@ -11,11 +11,11 @@ from numpy.typing import ArrayLike
 
 from rototrans.meshes.box import Box
 from rototrans.meshes.tetrahedra import CLOSE, Tetrahedra, fold
-from rototrans.model.errors import InputError, require_positive
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
-from rototrans.model.source import ORIGIN, oriented_points
-from rototrans.solvers.sources import Source
+from rototrans.model.points import ORIGIN, oriented_points
+from rototrans.runtime.errors import InputError, require_positive
+from rototrans.solvers.forcing import Source
 
 SourceLike = ArrayLike | Callable[..., ArrayLike] | None
 _CLEARANCE = 3.0  # source widths, which the margin keeps away from a source

@@ -7,10 +7,7 @@ import numpy as np
 from scipy.fft import dct
 
 from rototrans import fem, meshes
-from rototrans.model.cache import code_digest, recall, remember
-from rototrans.model.errors import InputError, LimitError, SolverError, require_positive
 from rototrans.model.grid import Grid
-from rototrans.model.parallel import Comm, communicator, on_root, together
 from rototrans.model.parameters import (
     DEFAULT_BOUNDARY,
     DEFAULT_METHOD,
@@ -18,7 +15,10 @@ from rototrans.model.parameters import (
     SIGMA_RANGE,
     Model,
 )
-from rototrans.model.progress import Progress, silent
+from rototrans.runtime.cache import code_digest, recall, remember
+from rototrans.runtime.errors import InputError, LimitError, SolverError, require_positive
+from rototrans.runtime.parallel import Comm, communicator, on_root, together
+from rototrans.runtime.progress import Progress, silent
 from rototrans.solvers.family import Family
 from rototrans.solvers.stationary import check_request, finite_elements, spectral_fields
 

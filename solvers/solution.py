@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 import xarray as xr
 
-from rototrans.model.errors import InputError
+from rototrans.files.storage import Stored, model_from
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
-from rototrans.model.storage import Stored, model_from
+from rototrans.runtime.errors import InputError
 
 if TYPE_CHECKING:
     from rototrans.solvers.elements import Elements

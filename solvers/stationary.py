@@ -10,15 +10,7 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rototrans.model.errors import (
-    InputError,
-    MissingDependencyError,
-    require_choice,
-    require_positive,
-)
-from rototrans.model.files import PathLike
 from rototrans.model.grid import Grid
-from rototrans.model.parallel import Comm, Serial, communicator, on_root
 from rototrans.model.parameters import (
     BOUNDARIES,
     DEFAULT_BOUNDARY,
@@ -27,10 +19,18 @@ from rototrans.model.parameters import (
     METHODS,
     Model,
 )
-from rototrans.model.progress import Progress, silent
-from rototrans.model.source import ORIGIN, oriented_points
+from rototrans.model.points import ORIGIN, oriented_points
+from rototrans.runtime.atomic import PathLike
+from rototrans.runtime.errors import (
+    InputError,
+    MissingDependencyError,
+    require_choice,
+    require_positive,
+)
+from rototrans.runtime.parallel import Comm, Serial, communicator, on_root
+from rototrans.runtime.progress import Progress, silent
 from rototrans.solvers.solution import Solution
-from rototrans.solvers.spectral import spectral_field
+from rototrans.spectral.green import spectral_field
 
 _STARTING = threading.Lock()
 
@@ -71,6 +71,14 @@ def solve(
     model, grid, comm = model or Model(), grid or Grid(), communicator(comm)
     boundary = check_request(model, grid, method, boundary, tol)
     if method == "fem":
+        model.refuse(
+            "the finite elements",
+            "alpha",
+            "curvature",
+            "speed",
+            "tangent_diffusion",
+            "normal_diffusion",
+        )
         module, comm = finite_elements("elements", comm)
         settings = (mesh, margin, max_memory, petsc_options or {})
         return module.solve(model, grid, boundary, tol, source, *settings, comm, progress)
@@ -102,7 +110,11 @@ def spectral_fields(
     model: Model, grid: Grid, points: np.ndarray | None, tol: float
 ) -> tuple[np.ndarray, float]:
     """The rows that `Solution.on_grid` takes, and their error. No points: the centred source."""
-    directions = (False,) if points is None and grid.symmetric else (False, True)
+    directions = (
+        (False,)
+        if points is None and grid.symmetric and model.operator.mirror_symmetric
+        else (False, True)
+    )
     points = oriented_points(ORIGIN) if points is None else points
     solved = [spectral_field(model, grid, points, tol, backward=back) for back in directions]
     return np.array([field for field, _ in solved]), max(error for _, error in solved)

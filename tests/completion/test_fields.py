@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from invariance import motion_error
 
 import rototrans as rt
-from rototrans.completion.invariance import motion_error
 from rototrans.completion.stimuli import moved
 
 MODEL = rt.Model(0.2, 0.1, 2, 0.4)

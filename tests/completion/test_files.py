@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import xarray as xr
+from click.testing import CliRunner
 from PIL import Image
-from typer.testing import CliRunner
 
 import rototrans as rt
 from rototrans.cli import app

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
+from invariance import motion_error
 from scipy.spatial import KDTree
 
 import rototrans as rt
-from rototrans.completion.invariance import motion_error
 from rototrans.completion.stimuli import moved, shape_in_noise, spot_image
 from rototrans.model.group import compose, inverse
 

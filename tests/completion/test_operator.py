@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from upwind import power_method
 
 import rototrans as rt
 from rototrans.completion.lattice import blurred_nodes, lattice_propagator
@@ -11,7 +12,6 @@ from rototrans.completion.links import angular_blur
 from rototrans.completion.modes import spot_propagator
 from rototrans.completion.prior import Prior
 from rototrans.completion.spots import Spots
-from rototrans.completion.stepping import power_method
 from rototrans.completion.stimuli import shape_in_noise, spot_image
 
 

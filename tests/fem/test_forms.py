@@ -16,11 +16,11 @@ from rototrans.fem.sampling import Sampler
 from rototrans.fem.spaces import distribute, lagrange, periodic_space
 from rototrans.meshes.box import Box
 from rototrans.meshes.tetrahedra import extrude, fold
-from rototrans.model.progress import silent
+from rototrans.runtime.progress import silent
 from rototrans.solvers.adaptive import Budget, adapt
 from rototrans.solvers.discrete import Discrete
+from rototrans.solvers.forcing import Source
 from rototrans.solvers.problem import Problem
-from rototrans.solvers.sources import Source
 
 BOX = Box.around(np.array([[-1.0, -1], [1, 1]]), margin=1)
 MODEL = rt.Model(sigma=0.5, decay=0.3)

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rototrans as rt
-from rototrans.meshes.files import read_mesh, write_mesh
+from rototrans.meshes.exchange import read_mesh, write_mesh
 from rototrans.meshes.tetrahedra import extrude
 
 MODEL, GRID = rt.Model(0.3, 0.3, 1.5, 0.5), rt.Grid.centred(6, 16)

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import rototrans as rt
 from rototrans.fitting.bins import orbits
-from rototrans.fitting.pairs import PairField
+from rototrans.fitting.pair_field import PairField
 
 GRID = rt.Grid.centred(16)
 BINS = np.arange(np.prod(GRID.shape))

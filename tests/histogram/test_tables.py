@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rototrans as rt
-from rototrans.model import tables
-from rototrans.model.tables import read_points
+from rototrans.files import tables
+from rototrans.files.tables import read_points
 
 EXPECTED = {"x": [1.5, 1234.5], "y": [2, -3], "theta": [0.5, -1]}
 

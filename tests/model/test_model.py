@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rototrans as rt
-from rototrans.model.files import atomic
 from rototrans.model.group import compose, inverse, relative, wrap_angle
+from rototrans.runtime.atomic import atomic
 
 motions = st.tuples(st.floats(-50, 50), st.floats(-50, 50), st.floats(-9, 9))
 

@@ -24,9 +24,11 @@ def test_a_stored_file_opens_whole_and_round_trips(path, tmp_path):
     rt.load(path).save(tmp_path / "again.nc")
     old, new = xr.load_dataset(path), xr.load_dataset(tmp_path / "again.nc")
     assert new.attrs["rototrans_version"] == rt.__version__
-    old.attrs["rototrans_version"] = rt.__version__
-    xr.testing.assert_allclose(old, new)
-    xr.testing.assert_identical(xr.Dataset(attrs=old.attrs), xr.Dataset(attrs=new.attrs))
+    for name, variable in old.variables.items():  # later formats may add to what was there
+        xr.testing.assert_allclose(variable, new.variables[name])
+    kept = {name: value for name, value in old.attrs.items() if not name.endswith("_version")}
+    same = {name: new.attrs[name] for name in kept}
+    xr.testing.assert_identical(xr.Dataset(attrs=kept), xr.Dataset(attrs=same))
 
 
 def test_the_stored_solution_and_family_hold_what_they_say(distance):
@@ -42,7 +44,7 @@ def test_the_stored_solution_and_family_hold_what_they_say(distance):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda d: d.assign_attrs(format_version=2), "format 2.*upgrade"),
+        (lambda d: d.assign_attrs(format_version=3), "format 3.*upgrade"),
         (lambda d: d.assign_attrs(format_version="new"), "not one that rototrans wrote"),
         (lambda d: d.assign_attrs(kind="hologram"), "hologram"),
         (lambda d: d.drop_attrs(), "not one that rototrans wrote"),

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import rototrans as rt
-from rototrans.cli import COMMANDS
+from rototrans.cli import app
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -42,4 +42,4 @@ def test_links_lead_somewhere(page):
 
 def test_the_reference_names_every_call_and_command():
     text = (ROOT / "docs/reference.md").read_text()
-    assert [name for name in (*rt.__all__, *COMMANDS) if f"`{name}" not in text] == []
+    assert [name for name in (*rt.__all__, *app.commands) if f"`{name}" not in text] == []

@@ -9,8 +9,8 @@ ROOT = Path(__file__).parents[2]
 
 
 def test_the_wheel_holds_one_name_and_works_outside_the_checkout(shell, script, tmp_path):
-    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "out", "results*")
-    shutil.copytree(ROOT, tmp_path / "source", ignore=ignored)
+    ignored = shutil.ignore_patterns(".*", "build", "*.egg-info", "out", "results", "results-*")
+    shutil.copytree(ROOT, tmp_path / "source", symlinks=True, ignore=ignored)
     done = shell(
         sys.executable, "-m", "pip", "wheel", "--no-deps", "--no-build-isolation", "./source"
     )
@@ -33,13 +33,14 @@ def test_help_loads_no_numerical_library(script):
     printed = script(
         """
         import sys
-        from rototrans.cli import COMMANDS, app
-        for command in COMMANDS:
+        from rototrans.cli import app
+        for command in app.commands:
             app([command, "--help"], standalone_mode=False)
         assert not {"numpy", "numba", "matplotlib", "dolfinx", "mpi4py"} & set(sys.modules)
+        print(len(app.commands))
         """
     )
-    assert printed.count("--output") == 8
+    assert printed.count("--output") == int(printed.split()[-1]) >= 8
 
 
 def test_without_dolfinx(script):

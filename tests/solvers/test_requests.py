@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rototrans as rt
-from rototrans.model import cache
+from rototrans.runtime import cache
 
 QUICK = {"model": rt.Model(3, 0, 3, 0.8), "grid": rt.Grid.centred(8, 8), "tol": 0.05}
 SMALL = ["--sigma", 3, "--source-width", 2, "--radius", 8, "--angles", 8, "--tol", 0.05]

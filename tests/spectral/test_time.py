@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from scipy.linalg import expm
+from upwind import sampled_source
 
 import rototrans as rt
-from rototrans.completion.stepping import sampled_source
-from rototrans.solvers.spectral_time import Evolution
+from rototrans.spectral.evolution import Evolution
 
 MODEL = rt.Model(0.3, 0.05, 2, 0.4)
 
@@ -43,7 +43,7 @@ def test_the_interpolated_propagator_is_the_matrix_exponential():
     rng, m = np.random.default_rng(0), np.arange(-9, 10)
     k = rng.uniform(0, 2, 20) * np.exp(2j * np.pi * rng.random(20))
     values = rng.normal(size=(19, 20)) + 1j * rng.normal(size=(19, 20))
-    evolved = Evolution(MODEL, 7, 2, 9, depth=20)(k, values, legs=(1, 3))[1]
+    evolved = Evolution(MODEL.operator, 7, 2, 9, depth=20)(k, values, legs=(1, 3))[1]
     for one, before, after in zip(k, values.T, evolved.T, strict=True):
         coupling = 0.5j * (one.conjugate() * np.eye(19, k=-1) + one * np.eye(19, k=1))
         operator = np.diag(MODEL.decay + MODEL.diffusion * m**2) + coupling

@@ -1,1 +1,0 @@
-"""The group SE(2), the equation's parameters, the grid, stored results and errors."""

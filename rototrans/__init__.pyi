@@ -1,0 +1,35 @@
+from . import figures as figures
+from .analysis import Analysis as Analysis
+from .analysis import analyze as analyze
+from .completion.closed import closed_contours as closed_contours
+from .completion.fields import completion_field as completion_field
+from .completion.fields import travel_density as travel_density
+from .completion.results import ClosedContours as ClosedContours
+from .completion.results import CompletionField as CompletionField
+from .figures.report import write_report as write_report
+from .files.images import read_image as read_image
+from .fitting.estimate import fit as fit
+from .fitting.problem import FitProblem as FitProblem
+from .fitting.result import Fit as Fit
+from .fitting.simulate import simulate_edges as simulate_edges
+from .fitting.simulate import simulate_image as simulate_image
+from .histogram.collect import cooccurrence as cooccurrence
+from .histogram.detect import detect_edges as detect_edges
+from .histogram.edges import Edges as Edges
+from .histogram.imported import read_histogram as read_histogram
+from .histogram.result import Histogram as Histogram
+from .histogram.sample import sample_images as sample_images
+from .loading import load as load
+from .model.grid import Grid as Grid
+from .model.parameters import Model as Model
+from .runtime.errors import InputError as InputError
+from .runtime.errors import LimitError as LimitError
+from .runtime.errors import MissingDependencyError as MissingDependencyError
+from .runtime.errors import RototransError as RototransError
+from .runtime.errors import SolverError as SolverError
+from .solvers.family import Family as Family
+from .solvers.reduction import sweep as sweep
+from .solvers.solution import Solution as Solution
+from .solvers.stationary import solve as solve
+
+__version__: str

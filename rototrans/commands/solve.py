@@ -1,0 +1,82 @@
+"""`rototrans solve`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+import rototrans as rt
+from rototrans.commands.common import output_file, progress_display, say
+from rototrans.commands.options import (
+    PATH,
+    accuracy_options,
+    grid_options,
+    group,
+    model_options,
+    option,
+    output_options,
+    switch,
+    take,
+    take_model,
+)
+from rototrans.model.parameters import DEFAULT_METHOD, METHODS, Model
+from rototrans.runtime.errors import InputError
+from rototrans.runtime.parallel import communicator
+
+solver_options = group(
+    model_options,
+    accuracy_options,
+    grid_options,
+    option("max_memory", "GB for all ranks. Default: 3/4 of what is free.", kind=float),
+)
+
+
+def solved(given: dict[str, Any], **more: Any) -> "rt.Solution":
+    """The solution that `solver_options` ask for."""
+    model = Model(**take_model(given))
+    grid = rt.Grid.centred(**take(given, ("radius", "angles", "step")))
+    with progress_display() as progress:
+        return rt.solve(model, grid=grid, progress=progress, **given, **more)
+
+
+@click.command("solve")
+@output_options
+@solver_options
+@option("method", "The solver.", DEFAULT_METHOD, metavar="|".join(METHODS))
+@option("sources", "A table of x, y, theta and, if wanted, weight.", kind=PATH)
+@switch("degrees", "Its angles are in degrees.")
+@option("mesh", "Solve on this .msh, .xdmf or .vtu.", kind=PATH)
+@option("paraview", "Also write the forward field to this .vtu file.", kind=PATH)
+@option("petsc", "A PETSc option; repeatable.", metavar="NAME=VALUE", multiple=True)
+def command(
+    output: Path | None,
+    overwrite: bool,
+    method: str,
+    sources: Path | None,
+    degrees: bool,
+    mesh: Path | None,
+    paraview: Path | None,
+    petsc: tuple[str, ...],
+    **given: Any,
+) -> None:
+    """Solve the forward and backward stationary equations."""
+    path = output_file(output, "model.nc", overwrite)
+    if paraview:
+        paraview = output_file(paraview, "model.vtu", overwrite)
+        if method != "fem" or paraview.suffix.lower() != ".vtu":
+            raise InputError(f"{paraview}: --paraview needs --method fem and a .vtu file")
+    points = None
+    if sources:
+        from rototrans.files.point_tables import read_sources
+
+        points = read_sources(sources, degrees)
+    options = {name: value or None for name, _, value in (o.partition("=") for o in petsc or [])}
+    solution = solved(given, method=method, source=points, mesh=mesh, petsc_options=options)
+    solution.save(path, communicator())
+    size = f" with {solution.fem.unknowns:,} unknowns" if method == "fem" else ""
+    say(f"Solved{size}; estimated error {solution.error_estimate:.2g}. Wrote {path}")
+    if solution.error_estimate > solution.tol:
+        say(f"warning: {mesh} is too coarse for tol = {solution.tol:g}; refine it", error=True)
+    if paraview:
+        solution.fem.export(paraview)
+        say(f"Wrote {paraview}")

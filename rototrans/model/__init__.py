@@ -1,0 +1,1 @@
+"""The mathematics: the group SE(2), the operator, its sources and the grid."""

@@ -1,0 +1,1 @@
+"""Errors, MPI, the cache, memory, progress and compiling."""

@@ -1,0 +1,58 @@
+"""The user's cache folder. Anything in it may be deleted, damaged or written concurrently."""
+
+import hashlib
+import os
+import tempfile
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import platformdirs
+
+from rototrans.runtime.atomic import atomic
+from rototrans.runtime.errors import InputError
+
+
+def cache_folder(name: str) -> Path:
+    """A writable folder under $ROTOTRANS_CACHE, the user's cache, or a private temporary one."""
+    folder = Path(os.getenv("ROTOTRANS_CACHE") or platformdirs.user_cache_dir("rototrans")) / name
+    with suppress(OSError):
+        folder.mkdir(parents=True, exist_ok=True)
+    if not os.access(folder, os.W_OK):  # no home folder, or a read-only one
+        folder = Path(_scratch().name) / name
+        folder.mkdir(exist_ok=True)
+    return folder
+
+
+@cache
+def _scratch() -> "tempfile.TemporaryDirectory[str]":
+    return tempfile.TemporaryDirectory(prefix="rototrans-")
+
+
+@cache
+def code_digest(*folders: Path) -> str:
+    """A hash of the source files in `folders`, so that an entry dies with the code that made it."""
+    files = sorted(file for folder in folders for file in folder.glob("*.py"))
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+def _entry(key: str) -> Path:
+    return cache_folder("arrays") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
+
+
+def recall(key: str) -> dict[str, np.ndarray] | None:
+    """The arrays remembered under `key`, which must spell out all that they depend on."""
+    try:
+        with open(_entry(key), "rb") as file, np.load(file) as entry:
+            arrays = dict(entry)
+            names = arrays.pop("_names").tolist()
+            return arrays if names == [key, *sorted(arrays)] else None
+    except Exception:  # absent, or damaged: zip members carry a checksum
+        return None
+
+
+def remember(key: str, arrays: dict[str, np.ndarray]) -> None:
+    """Store `arrays` for `recall`. A full disk costs the entry, not the job."""
+    with suppress(InputError), atomic(_entry(key)) as draft:
+        np.savez(draft, allow_pickle=False, _names=np.array([key, *sorted(arrays)]), **arrays)
