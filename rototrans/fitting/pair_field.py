@@ -23,6 +23,11 @@ from rototrans.model.grid import Grid, angle_nodes
 from rototrans.model.parameters import Model
 from rototrans.runtime.jit import kernel
 
+REFUSED = ("curvature", "speed", "tangent_diffusion", "normal_diffusion")
+"""The terms that a fit does not take. It folds the bins by the mirror symmetry that the first
+breaks, the second only rescales the others, and the last two make A wider than tridiagonal."""
+_TAIL = 12  # harmonics beyond the last that is seen, where the continued fractions start
+
 
 def finest_blur(grid: Grid) -> dict[str, float]:
     """The least widths that `PairField` resolves: a little below the blur of the bins alone."""
@@ -85,8 +90,9 @@ class PairField:
         blur = _angle_blur(model.source_angle, self._bin, self._highest)
         k = self._k[: np.searchsorted(self._k, 7 / model.source_width) + 1]
         gain = np.exp(-((k * model.source_width) ** 2) / 4)
-        rates = model.decay, model.diffusion
-        spectrum = _spectrum(*rates, self._polarity, blur, k, gain, self._to_angles)
+        model.refuse("a fit", *REFUSED)
+        rates = model.operator.rate(np.arange(len(blur) + _TAIL)).real.copy()
+        spectrum = _spectrum(rates, self._polarity, blur, k, gain, self._to_angles)
         radial = (spectrum @ self._hankel[: len(blur), : len(k)]).reshape(len(blur), -1)
         return self._to_bins @ (self._to_turns[:, : len(blur)] @ radial).ravel()
 
@@ -109,8 +115,7 @@ def _angle_blur(source_angle: float, bin_width: float, highest: int) -> np.ndarr
 
 @kernel()
 def _spectrum(
-    decay: float,
-    diffusion: float,
+    rates: np.ndarray,
     polarity: bool,
     blur: np.ndarray,
     k: np.ndarray,
@@ -119,18 +124,18 @@ def _spectrum(
 ) -> np.ndarray:
     """The sum over j, indexed [q/2, angle, k]. A⁻¹ comes from its continued fractions."""
     top, count = len(blur) - 1, len(k)
-    last = 2 * top + 12  # row top + m holds harmonic m
+    last = top + len(rates) - 1  # row top + m holds harmonic m
     above = np.empty((last + 1, count))
-    rate = decay + diffusion * (last - top) ** 2
+    rate = rates[-1]
     for i in range(count):
         above[last, i] = 2 / (rate + math.hypot(rate, k[i]))  # the fraction's fixed point
     for row in range(last - 1, -1, -1):
-        rate = decay + diffusion * (row - top) ** 2
+        rate = rates[abs(row - top)]
         for i in range(count):
             above[row, i] = 1 / (rate + k[i] * k[i] / 4 * above[row + 1, i])
     diagonal, ratio = np.empty((2 * top + 1, count)), np.empty((2 * top + 1, count))
     for row in range(2 * top + 1):
-        rate = decay + diffusion * (row - top) ** 2
+        rate = rates[abs(row - top)]
         factor = blur[abs(row - top)] * (1 if polarity else 2 - 2 * ((row - top) % 2))
         up, down = above[row + 1], above[2 * top + 1 - row]
         for i in range(count):

@@ -22,10 +22,12 @@ FIELD = PairField(GRID, BINS, boxes=False)
         (0.1, 0.05, 1, 0.2, True),
         (0.4, 0.02, 1.5, 0.1, False),
         (3, 0.01, 1, 0.2, False),
+        (0.3, 0.02, 1, 0.15, True, 0.3),
+        (0.15, 0.005, 1, 0.2, False, 1.2),
     ],
 )
 def test_it_is_the_spectral_solution_blurred_once_more_in_theta(values):
-    model = rt.Model(*values[:4])
+    model = rt.Model(*values[:4], *values[5:])
     fine = rt.Grid.centred(16, angles=128)
     total = rt.solve(model, method="spectral", grid=fine, tol=1e-4).total.values
     blur = np.exp(-((np.arange(65) * model.source_angle) ** 2) / 4)
