@@ -4,13 +4,52 @@ import itertools
 import os
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
+import click
+
+from rototrans.files import outputs
 from rototrans.runtime.errors import InputError
 from rototrans.runtime.parallel import communicator, on_root
 from rototrans.runtime.progress import Progress, silent
+
+
+@contextmanager
+def writing_file(
+    name: str, *, option: str = "output", inputs: Sequence[Any] = (), resumable: bool = False
+) -> Iterator[Path]:
+    """Yield the file that the command is to write, by the rules of `files.outputs`. Collective.
+
+    The place comes from the command's `option`, and `name` is the default. Every other path on the
+    command line counts as an input, as do `inputs`. If `resumable`, the same command line gets
+    the same name again after it was cut short.
+    """
+    output, rules = _asked(option, inputs, resumable)
+    with outputs.output_file(output, name, **rules) as chosen:
+        yield chosen.path
+
+
+@contextmanager
+def writing_folder(
+    names: Sequence[str], *, option: str = "output", inputs: Sequence[Any] = ()
+) -> Iterator[Path]:
+    """As `writing_file`, and yield the folder in which to write the files `names`."""
+    output, rules = _asked(option, inputs, resumable=False)
+    with outputs.output_folder(output, names, **rules) as chosen:
+        yield chosen.folder
+
+
+def _asked(option: str, inputs: Sequence[Any], resumable: bool) -> tuple[Any, dict[str, Any]]:
+    given = dict(click.get_current_context().params)
+    output, overwrite = given.pop(option), given.pop("overwrite")
+    given.pop("threads", None)  # they change no result
+    values = (v for value in given.values() for v in (value if type(value) is tuple else [value]))
+    paths = [*inputs, *(value for value in values if isinstance(value, Path))]
+    job = repr(sorted(given.items())) if resumable else None
+    return output, {"overwrite": overwrite, "inputs": paths, "job": job}
 
 
 def output_file(output: Path | None, default: str, overwrite: bool) -> Path:

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import shutil
 import tempfile
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +14,9 @@ import platformdirs
 
 from rototrans.runtime.atomic import atomic
 from rototrans.runtime.errors import InputError
+from rototrans.runtime.locks import locked
+
+_ROOM = 20_000_000  # bytes that a compiler may need
 
 
 def cache_folder(name: str) -> Path:
@@ -20,9 +25,28 @@ def cache_folder(name: str) -> Path:
     with suppress(OSError):
         folder.mkdir(parents=True, exist_ok=True)
     if not os.access(folder, os.W_OK):  # no home folder, or a read-only one
-        folder = Path(_scratch().name) / name
-        folder.mkdir(exist_ok=True)
+        return scratch_folder(name)
     return folder
+
+
+def scratch_folder(name: str) -> Path:
+    """A folder that lasts as long as this process, for when the cache fails."""
+    folder = Path(_scratch().name) / name
+    folder.mkdir(exist_ok=True)
+    return folder
+
+
+@contextmanager
+def locked_cache(name: str) -> Iterator[Path]:
+    """The sole use of a cache folder; or a scratch folder, if that one is full or unusable."""
+    folder = cache_folder(name)
+    with ExitStack() as stack:
+        try:
+            usable = shutil.disk_usage(folder).free > _ROOM
+            usable = usable and stack.enter_context(locked(folder / "lock"))
+        except OSError:
+            usable = False
+        yield folder if usable else scratch_folder(name)
 
 
 @cache
