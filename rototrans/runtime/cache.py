@@ -2,12 +2,14 @@
 
 import hashlib
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import platformdirs
@@ -17,6 +19,8 @@ from rototrans.runtime.errors import InputError
 from rototrans.runtime.locks import locked
 
 _ROOM = 20_000_000  # bytes that a compiler may need
+_PACKAGE = Path(__file__).parents[1]
+_IMPORT = re.compile(r"(?:from|import) rototrans\.?([\w.]*)(?: import (\([^)]*|.*))?")
 
 
 def cache_folder(name: str) -> Path:
@@ -55,10 +59,23 @@ def _scratch() -> "tempfile.TemporaryDirectory[str]":
 
 
 @cache
-def code_digest(*folders: Path) -> str:
-    """A hash of the source files in `folders`, so that an entry dies with the code that made it."""
-    files = sorted(file for folder in folders for file in folder.glob("*.py"))
-    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+def code_digest(*places: Path) -> str:
+    """A hash of these source files or folders, and of all that they import from the package.
+
+    With it in its key, an entry dies with the code that made it.
+    """
+    waiting = [f for place in places for f in (place.glob("*.py") if place.is_dir() else [place])]
+    sources: dict[Path, str] = {}
+    while waiting:
+        if (file := waiting.pop().resolve()) in sources or not file.is_file():
+            continue
+        sources[file] = file.read_text(encoding="utf-8")
+        for module, names in _IMPORT.findall(sources[file]):
+            place = _PACKAGE.joinpath(*module.split("."))
+            waiting.append(place.with_suffix(".py") if module else place / "__init__.py")
+            if place.is_dir():
+                waiting += [place / f"{name}.py" for name in re.findall(r"\w+", names)]
+    return hashlib.sha256("".join(sorted(sources.values())).encode()).hexdigest()
 
 
 def _entry(key: str) -> Path:
@@ -79,4 +96,5 @@ def recall(key: str) -> dict[str, np.ndarray] | None:
 def remember(key: str, arrays: dict[str, np.ndarray]) -> None:
     """Store `arrays` for `recall`. A full disk costs the entry, not the job."""
     with suppress(InputError), atomic(_entry(key)) as draft:
-        np.savez(draft, allow_pickle=False, _names=np.array([key, *sorted(arrays)]), **arrays)
+        members: dict[str, Any] = {"_names": np.array([key, *sorted(arrays)]), **arrays}
+        np.savez(draft, **members)

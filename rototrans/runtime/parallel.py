@@ -1,6 +1,7 @@
 """Communicators. A job that is not run under MPI never imports mpi4py."""
 
 import os
+import pickle
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -13,8 +14,12 @@ Comm = Any
 
 T = TypeVar("T")
 
-# The job's size, as set by MPICH's and Intel's mpirun, Open MPI's, and srun.
-_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+# The variables in which launchers state the job's size. Inner ones come first: mpirun uses srun.
+_LAUNCHERS = {
+    "OMPI_COMM_WORLD_SIZE": "Open MPI's mpirun",
+    "PMI_SIZE": "MPICH's mpirun, or srun,",
+    "SLURM_STEP_NUM_TASKS": "srun",
+}
 
 
 class Serial:
@@ -35,44 +40,81 @@ class Serial:
 
 def launched() -> bool:
     """Whether an MPI launcher started this process."""
-    return any(name in os.environ for name in _SIZE_VARIABLES)
+    return any(name in os.environ for name in _LAUNCHERS)
+
+
+def _launcher() -> tuple[str, int]:
+    """The variable in which the launcher states the number of ranks, and that number."""
+    for name in _LAUNCHERS:
+        shell = name.startswith("SLURM") and "SLURM_PTY_PORT" in os.environ  # srun --pty bash
+        if os.getenv(name, "").isdecimal() and not shell:
+            return name, int(os.environ[name])
+    return "", 1
+
+
+def launched_ranks() -> int:
+    """The number of ranks that a launcher started, or 1. It does not start MPI."""
+    return _launcher()[1]
 
 
 def communicator(comm: Comm = None) -> Comm:
     """`comm` if given; else all ranks of the job."""
     if comm is not None:
         return comm
-    if "mpi4py.MPI" not in sys.modules and all(os.getenv(n, "1") == "1" for n in _SIZE_VARIABLES):
+    variable, ranks = _launcher()
+    if "mpi4py.MPI" not in sys.modules and ranks == 1:
         return Serial()
     try:
         from mpi4py import MPI
-    except ImportError:
+    except (ImportError, RuntimeError):  # the latter if it finds no MPI library
         raise MissingDependencyError(
             "running on several ranks needs mpi4py: install it, or run without mpirun"
         ) from None
-    if MPI.COMM_WORLD.size == 1 and os.getenv("OMPI_COMM_WORLD_SIZE", "1") != "1":
+    if MPI.COMM_WORLD.size == 1 and ranks > 1:
         raise MissingDependencyError(
-            "Open MPI's mpirun started this job, but mpi4py was built for another MPI, so every "
-            "rank would do all of the work; use the environment's own: ./run mpirun"
+            f"{_LAUNCHERS[variable]} started {ranks} ranks, but mpi4py's {MPI.get_vendor()[0]} "
+            "cannot join them, so each would do all of the work; use the mpirun of that MPI "
+            "(./run mpirun), or srun with --mpi=pmi2 or --mpi=pmix. If the processes are meant "
+            f"to be separate jobs, unset {variable}"
         )
     return MPI.COMM_WORLD
 
 
+def large(comm: Comm) -> Comm:
+    """`comm` for `bcast` and `allgather` of objects over 2 GB, which Open MPI's cannot take."""
+    if comm.size == 1:
+        return Serial()
+    from mpi4py.util import pkl5
+
+    return pkl5.Intracomm(comm)
+
+
 @contextmanager
-def together(comm: Comm) -> Iterator[None]:
+def together(comm: Comm, catching: type[BaseException] = Exception) -> Iterator[None]:
     """If the block raises on any rank, raise on all. Collective; the block must not be."""
+    if comm.size == 1:
+        yield
+        return
     failure = None
     try:
         yield
-    except Exception as error:
+    except catching as error:
         failure = error
-    failures = [error for error in comm.allgather(failure) if error is not None]
+    failures = [error for error in comm.allgather(_portable(failure)) if error is not None]
     if failures:
-        raise failure or failures[0]
+        raise failures[0] if failure is None else failure
+
+
+def _portable(error: BaseException | None) -> BaseException | None:
+    """`error` in a form that reaches other ranks: a user's own need not survive pickling."""
+    try:
+        return pickle.loads(pickle.dumps(error))
+    except Exception:
+        return RuntimeError(f"another rank raised {error!r}")
 
 
 def on_root(comm: Comm, work: Callable[[], T]) -> T:
     """Run `work` on rank 0, and return its result or raise its error on every rank. Collective."""
     with together(comm):
         result = work() if comm.rank == 0 else None
-    return comm.bcast(result)
+    return large(comm).bcast(result)
