@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 from invariance import motion_error
 
 import rototrans as rt
+from rototrans.completion.elastica import likeliest_curve
 from rototrans.completion.stimuli import moved
 
 MODEL = rt.Model(0.2, 0.1, 2, 0.4)
@@ -118,3 +119,28 @@ def test_finite_elements_give_the_same_field(script, ranks):
 def test_bad_input_is_named(options, message):
     with pytest.raises(rt.RototransError, match=message):
         rt.completion_field(**{"sources": SOURCE, "sinks": SINK, "model": MODEL} | options)
+
+
+def test_a_low_alpha_turns_the_likeliest_curve_at_a_corner():
+    ends = np.array([0, 0, np.pi / 4]), np.array([30, 0, -np.pi / 4])
+    arc, nearly, corner = (
+        likeliest_curve(*ends, rt.Model(0.1, 0.02, alpha=alpha))[:, 1].max()
+        for alpha in (2, 1.99, 0.5)
+    )
+    assert arc == pytest.approx(6.3, abs=0.2)  # a circle's would be 6.21
+    assert nearly == pytest.approx(arc, abs=0.2)
+    assert corner == pytest.approx(15, abs=1.5)  # where the two rays meet
+
+
+@pytest.mark.parametrize("alpha", [2, 1])
+def test_the_likeliest_curve_follows_the_models_curvature_and_speed(alpha):
+    """Three quarters of a circle of radius speed / curvature = 10."""
+    model = rt.Model(0.02, 0.01, alpha=alpha, curvature=0.2, speed=2)
+    curve = likeliest_curve(np.array([10, 0, np.pi / 2]), np.array([0, -10, 0]), model)
+    np.testing.assert_allclose(np.hypot(*curve[:, :2].T), 10, atol=0.1)
+
+
+@pytest.mark.parametrize("term", [{"speed": 0}, {"normal_diffusion": 1}, {"tangent_diffusion": 1}])
+def test_the_likeliest_curve_refuses_by_name(term):
+    with pytest.raises(rt.InputError, match=next(iter(term))):
+        likeliest_curve(SOURCE[0], SINK[0], rt.Model(0.1, 0.1, **term))
