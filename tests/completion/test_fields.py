@@ -129,7 +129,7 @@ def test_a_low_alpha_turns_the_likeliest_curve_at_a_corner():
     )
     assert arc == pytest.approx(6.3, abs=0.2)  # a circle's would be 6.21
     assert nearly == pytest.approx(arc, abs=0.2)
-    assert corner == pytest.approx(15, abs=1.5)  # where the two rays meet
+    assert 13 < corner < 15  # the two rays meet at 15, and a piece of 3.4 rounds the corner
 
 
 @pytest.mark.parametrize("alpha", [2, 1])
