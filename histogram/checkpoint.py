@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from rototrans.histogram.inputs import signature
+from rototrans.histogram.inputs import Item, signature
 from rototrans.histogram.tally import Outcome, Tally
 from rototrans.runtime.atomic import PathLike, atomic
 from rototrans.runtime.cache import code_digest
@@ -31,7 +31,7 @@ def checkpoint_beside(result: Path, comm: Comm) -> Iterator[Path]:
 class Checkpoint:
     """A file that belongs to one list of items, one choice of options and one release."""
 
-    def __init__(self, path: PathLike, items: list[Any], options: object) -> None:
+    def __init__(self, path: PathLike, items: list[Item], options: object) -> None:
         self.path = Path(path)
         inputs = hashlib.sha256()
         for item in items:

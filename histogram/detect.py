@@ -1,12 +1,14 @@
 """Oriented edges by steerable Gaussian derivatives."""
 
-import os
+import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rototrans.files.images import load_picture, pillow_array
-from rototrans.files.pixels import Picture, grown, picture
+from rototrans.files.images import as_picture
+from rototrans.files.pixels import Picture, grown
+from rototrans.files.units import PixelSizeLike
 from rototrans.histogram.edges import Edges
 from rototrans.histogram.filters import (
     gaussian_taps,
@@ -22,6 +24,7 @@ _FAINT = 0.05  # of the typical edge: below it lie a filter's tails and JPEG's r
 _ROUNDING = 1e-6  # of the typical edge: below it nothing is an edge, under any rule
 _OUTLIERS = 200  # the strongest gradients, as round a few hot pixels, say nothing of the typical
 _STRIDE = 61  # px between the samples of a first look at the gradients
+_SAMPLES = 20_000  # pixels at which the gradients' kurtosis is taken
 _HUGE = 1e30  # no gradient of a normalised image is this strong
 _LOG_RANGE = 1e6  # the deepest black is this much darker than the brightest pixel
 
@@ -39,24 +42,41 @@ def detect_edges(
     threshold: float | None = None,
     log: bool = Settings.log,
     thin: bool = Settings.thin,
+    within: Any = None,
+    channel: int | str | None = None,
+    frame: int | None = None,
+    pixel_size: PixelSizeLike = None,
 ) -> Edges:
     """The edges of an image file or array, as `cooccurrence` finds them.
 
     An edge is a pixel with a strong gradient. Its angle is the gradient's plus π/2, so the brighter
     side is on its right. There are none where the filter would touch the border or a transparent,
-    masked or NaN pixel. `Settings` describes the options.
+    masked or NaN pixel. `Settings` describes the detector's options, and `read_image` describes
+    `channel` and `frame`.
+
+    Args:
+        within: A mask, as a file or array. Pixels at which it is 0 are treated as transparent.
+        pixel_size: Such as "3 nm"; it is kept with the edges.
     """
     settings = Settings(filter_width, support, quantile, threshold, log, thin)
-    return find_edges(as_picture(image), settings)
+    source = masked(as_picture(image, channel=channel, frame=frame), within)
+    return replace(find_edges(source, settings), pixel_size=pixel_size)  # type: ignore[arg-type]
 
 
-def as_picture(image: Any) -> Picture:
-    """A path, a Pillow image or an array."""
-    if isinstance(image, Picture):
-        return image
-    if isinstance(image, str | os.PathLike):
-        return load_picture(image)
-    return picture(pillow_array(image) if hasattr(image, "getbands") else image)
+def outside(within: Any, shape: tuple[int, ...]) -> np.ndarray:
+    """True at the pixels [row, column] at which the mask `within` is 0 or transparent."""
+    mask = as_picture(within)
+    if mask.values.shape != shape:
+        raise InputError(f"its mask has shape {mask.values.shape}, but the image has {shape}")
+    return (mask.values == 0) | (False if mask.hidden is None else mask.hidden)
+
+
+def masked(source: Picture, within: Any) -> Picture:
+    """The picture, hidden outside the mask `within`, if there is one."""
+    if within is None:
+        return source
+    hidden = outside(within, source.values.shape)
+    return source._replace(hidden=hidden if source.hidden is None else hidden | source.hidden)
 
 
 def find_edges(source: Picture, settings: Settings) -> Edges:
@@ -90,10 +110,27 @@ def find_edges(source: Picture, settings: Settings) -> Edges:
     if settings.thin:
         peak = peaks_across(strength, x, y, gx, gy, _TIE)
         x, y, gx, gy = x[peak], y[peak], gx[peak], gy[peak]
+    kurtosis = _kurtosis(image, taps)
     del image, strength
     mask = None if hidden is None else np.pad(hidden[::-1], reach, constant_values=True)
     theta = np.arctan2(gx, -gy)
-    return Edges(x + reach, y + reach, theta, (height, width), mask=mask, margin=margin)
+    return Edges(
+        x + reach, y + reach, theta, (height, width), mask=mask, margin=margin, kurtosis=kurtosis
+    )
+
+
+def _kurtosis(image: np.ndarray, taps: tuple[np.ndarray, np.ndarray]) -> float:
+    """Of the gradients on a lattice over the whole image: 3 for Gaussian noise of any spectrum."""
+    height, width = (side - 2 * (len(taps[0]) - 1) for side in image.shape)
+    step = int(math.sqrt(height * width / _SAMPLES)) | 1  # odd, so not in step with JPEG's blocks
+    y, x = np.mgrid[:height:step, :width:step].reshape(2, -1)
+    gradient = np.array(gradient_at(image, *taps, x, y))
+    gradient = gradient[:, np.isfinite(gradient).all(0)]
+    if not gradient.size:
+        return math.nan
+    squares = np.square(gradient - gradient.mean(1, keepdims=True))
+    scale = np.square(squares.mean(1)).sum()
+    return float(np.square(squares).mean(1).sum() / scale) if scale > 0 else math.nan
 
 
 def _normalise(source: Picture, log: bool, image: np.ndarray) -> float:

@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import math
+import os
 from dataclasses import KW_ONLY, dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rototrans.files.tables import read_points
-from rototrans.runtime.atomic import PathLike
+from rototrans.files.names import naming
+from rototrans.files.point_tables import Conventions, as_points
+from rototrans.files.tables import Table
+from rototrans.files.units import PixelSize, PixelSizeLike, as_pixel_size
+from rototrans.histogram.settings import PIXEL_CENTRE
 from rototrans.runtime.errors import InputError, LimitError, require_count
 
 MAX_SIDE = 1_000_000  # px
+_NUDGE = 1e-6  # px: a position that rounding has put just below a pixel's border is on it
 
 
 class Sites(NamedTuple):
@@ -24,6 +30,7 @@ class Sites(NamedTuple):
     width: int
     height: int
     hidden: np.ndarray | None  # [y, x]
+    curve: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -31,13 +38,20 @@ class Edges:
     """The oriented edges of one image.
 
     Attributes:
-        x, y: Positions in px from the bottom left, y up: the pixel [row, column] is at
-            x = column, y = height - 1 - row. Real positions fill [0, width] × [0, height],
-            give or take half a pixel.
+        x, y: Positions in px from the bottom left, y up.
         theta: The tangent's direction, in rad anticlockwise from +x.
         shape: The image's (height, width).
         mask: True at the pixels [row, column] where no edge could have been found.
         margin: The width of the border in which none could have been found, in px.
+        pixel_centre: The x and y of the first pixel's centre. With 0.5, positions fill
+            [0, width] × [0, height]; with 0, as in NumPy, they start at -0.5; MATLAB's is 1.
+        polarity: If off, the angles are orientations: θ and θ + π mean the same.
+        curve: For each edge, the number of its contour, if that is known.
+        pixel_size: Such as "3 nm".
+        kurtosis: Of the gradients of the image in which they were detected; 3 for Gaussian noise.
+
+    Args:
+        y_down, clockwise, unit: What the given numbers mean, as for tables.
     """
 
     x: np.ndarray
@@ -47,6 +61,11 @@ class Edges:
     _: KW_ONLY
     mask: np.ndarray | None
     margin: int
+    pixel_centre: float
+    polarity: bool
+    curve: np.ndarray | None
+    pixel_size: PixelSize | None
+    kurtosis: float
 
     def __init__(
         self,
@@ -57,24 +76,50 @@ class Edges:
         *,
         mask: ArrayLike | None = None,
         margin: int = 0,
+        pixel_centre: float = PIXEL_CENTRE,
+        polarity: bool = True,
+        curve: ArrayLike | None = None,
+        pixel_size: PixelSizeLike = None,
+        kurtosis: float = math.nan,
+        y_down: bool = False,
+        clockwise: bool | None = None,
+        unit: str | None = None,
     ) -> None:
-        shape = checked_shape(shape)
+        shape, start = checked_shape(shape), checked_centre(pixel_centre) - 0.5
         columns = {"x": _column("x", x), "y": _column("y", y), "theta": _column("theta", theta)}
         if len(set(lengths := [len(column) for column in columns.values()])) > 1:
             raise InputError(f"x, y and theta must have one length; got {lengths}")
+        if y_down or clockwise or unit:
+            stated = Conventions(False, y_down, clockwise, unit, pixel_size)
+            columns = stated.apply(Table(columns, {}), _mirror(shape, pixel_centre))
         for name, side in zip("yx", shape, strict=True):
-            low, high = columns[name].min(initial=0), columns[name].max(initial=0)
-            if low < -0.5 or high > side + 0.5:
+            low, high = columns[name].min(initial=start), columns[name].max(initial=start)
+            if low < start - 1e-3 or high > start + side + 1e-3:
+                outside = low if low < start - 1e-3 else high
+                outside = side + 2 * start - outside if y_down and name == "y" else outside
                 raise InputError(
-                    f"an edge at {name} = {low if low < -0.5 else high:g} is outside an image of "
-                    f"shape {shape}; the shape is (height, width), and positions start at 0"
+                    f"an edge at {name} = {outside:g} is outside an image of shape {shape}; the "
+                    f"shape is (height, width), and with pixel_centre {pixel_centre:g} positions "
+                    f"start at {start:g}"
                 )
         hidden = None if mask is None else np.asarray(mask, dtype=bool)
         if hidden is not None and hidden.shape != shape:
             raise InputError(f"the mask has shape {hidden.shape}, but the image has {shape}")
         if 2 * require_count("margin", margin, 0) >= min(shape):
             raise InputError(f"a margin of {margin} px leaves nothing of the shape {shape}")
-        vars(self).update(columns, shape=shape, mask=hidden, margin=int(margin))
+        if curve is not None and np.shape(curve) != columns["x"].shape:
+            raise InputError(f"curve needs one label for each of the {lengths[0]} edges")
+        vars(self).update(
+            columns,
+            shape=shape,
+            mask=hidden,
+            margin=int(margin),
+            pixel_centre=float(pixel_centre),
+            polarity=bool(polarity),
+            curve=None if curve is None else np.unique(curve, return_inverse=True)[1],
+            pixel_size=as_pixel_size(pixel_size),
+            kurtosis=float(kurtosis),
+        )
 
     def __len__(self) -> int:
         return len(self.x)
@@ -84,38 +129,89 @@ class Edges:
 
     @classmethod
     def read(
-        cls, path: PathLike, shape: tuple[int, int] | None = None, degrees: bool = False
+        cls,
+        path: Any,
+        shape: tuple[int, int] | None = None,
+        degrees: bool = False,
+        *,
+        pixel_centre: float = PIXEL_CENTRE,
+        **conventions: Any,
     ) -> Edges:
-        """Read a table of x, y and theta. With no `shape`, the image is the box round the edges."""
-        table = read_points(path, degrees, or_empty=True)
-        if "theta" not in table:
-            raise InputError(f"{path}: an edge list needs a column theta beside x and y")
-        x, y = table["x"], table["y"]
-        if shape is None:
-            x, y = x - x.min(initial=np.inf), y - y.min(initial=np.inf)
-            shape = (int(y.max(initial=0)) + 1, int(x.max(initial=0)) + 1)
-        try:
-            return cls(x, y, table["theta"], shape)
-        except InputError as error:
-            raise type(error)(f"{path}: {error}") from None
+        """Read a table or DataFrame of x, y and theta.
+
+        With no `shape`, the image is the box round the edges. `conventions` are y_down, clockwise,
+        unit and pixel_size.
+        """
+        lists = read_edge_lists(path, shape, pixel_centre, Conventions(degrees, **conventions))
+        if len(lists) > 1:
+            raise InputError(f"{path}: it lists {len(lists)} images; pass it to cooccurrence")
+        return next(iter(lists.values()))
 
     def sites(self, angles: int) -> Sites:
         """Each edge's pixel and nearest angle. Those under the mask or margin are dropped."""
-        margin = self.margin
-        (y, height), (x, width) = map(_pixels, (self.y, self.x), self.shape)
-        x, y, width, height = x - margin, y - margin, width - 2 * margin, height - 2 * margin
+        margin, shift = self.margin, 0.5 + _NUDGE - self.pixel_centre
+        y, x = (
+            np.minimum((position + shift).astype(np.int32), side - 1) - margin
+            for position, side in zip((self.y, self.x), self.shape, strict=True)
+        )
+        height, width = (side - 2 * margin for side in self.shape)
         # The nudge sends an angle halfway between two bins the same way after any quarter turn.
         steps = np.floor(self.theta * (angles / (2 * np.pi)) + (0.5 + 1e-9))
         angle = (steps - angles * np.floor(steps / angles)).astype(np.int32)
         kept = (x >= 0) & (x < width) & (y >= 0) & (y < height)
-        hidden = None
+        hidden, curve = None, self.curve
         if self.mask is not None:
             hidden = self.mask[::-1][margin : margin + height, margin : margin + width].copy()
             kept[kept] = ~hidden[y[kept], x[kept]]
         if not kept.all() or (y[1:] < y[:-1]).any():
             order = np.flatnonzero(kept)[np.argsort(y[kept])]
             x, y, angle = x[order], y[order], angle[order]
-        return Sites(x, y, angle, width, height, hidden)
+            curve = None if curve is None else curve[order]
+        return Sites(x, y, angle, width, height, hidden, curve)
+
+
+def read_edge_lists(
+    source: Any, shape: tuple[int, int] | None, pixel_centre: float, stated: Conventions
+) -> dict[Any, Edges]:
+    """The edges of each image that a table's image column names; else of its one image, ""."""
+    height = shape and _mirror(checked_shape(shape), checked_centre(pixel_centre))
+    table = as_points(source, height=height, labels=True, or_empty=True, **vars(stated))
+    with naming(source if isinstance(source, str | os.PathLike) else "the table"):
+        if "theta" not in table:
+            raise InputError("an edge list needs a column theta or curve beside x and y")
+        lists = {}
+        for image, rows in rows_by_label(table.get("image")).items():
+            x, y, box = table["x"][rows], table["y"][rows], shape
+            if box is None:
+                x, y = x - x.min(initial=np.inf), y - y.min(initial=np.inf)
+                box = (int(y.max(initial=0) + _NUDGE) + 1, int(x.max(initial=0) + _NUDGE) + 1)
+            lists[image] = Edges(
+                *(x, y, table["theta"][rows], box),
+                pixel_centre=pixel_centre if shape else PIXEL_CENTRE,
+                curve=table["curve"][rows] if "curve" in table else None,
+                pixel_size=stated.pixel_size,
+            )
+        return lists
+
+
+def rows_by_label(labels: np.ndarray | None) -> dict[str, np.ndarray | slice]:
+    """The rows of each label, in the order of first appearance; all rows if there are none."""
+    if labels is None or not len(labels):
+        return {"": slice(None)}
+    names, first, numbers = np.unique(labels, return_index=True, return_inverse=True)
+    rows = np.split(np.argsort(numbers, kind="stable"), np.bincount(numbers).cumsum()[:-1])
+    return {str(names[at]): rows[at] for at in np.argsort(first)}
+
+
+def _mirror(shape: tuple[int, int], pixel_centre: float) -> float:
+    """The height by which y is turned upward. A y on a pixel's border stays with that pixel."""
+    return shape[0] + 2 * pixel_centre - 2 * _NUDGE
+
+
+def checked_centre(pixel_centre: float) -> float:
+    if pixel_centre not in (0, 0.5, 1):
+        raise InputError(f"pixel_centre must be 0, 0.5 or 1; got {pixel_centre!r}")
+    return pixel_centre
 
 
 def checked_shape(shape: tuple[int, int]) -> tuple[int, int]:
@@ -141,18 +237,3 @@ def _column(name: str, values: ArrayLike) -> np.ndarray:
     if not (finite := np.isfinite(column)).all():
         raise InputError(f"edge {np.argmin(finite)} has a {name} that is not finite")
     return column
-
-
-def _pixels(position: np.ndarray, side: int) -> tuple[np.ndarray, int]:
-    """The pixels along one axis, and their number.
-
-    Pixel i covers [i, i + 1), unless the positions show that they follow another convention.
-    """
-    low, high = (position.min(), position.max()) if len(position) else (0, 0)
-    if low < 0:  # pixels are centred on 0, 1, ...
-        position = position + 0.5
-    elif low >= 0.5 and high >= side:  # or on 1, 2, ...
-        position = position - 0.5
-    elif low < 1 and side - 2 < high < side - 1 and len(position) > 5 * side:
-        side -= 1  # too many to have missed the last pixel by chance: they stop at its centre
-    return np.minimum(position.astype(np.int32), side - 1), side

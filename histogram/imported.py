@@ -5,11 +5,13 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from rototrans.files.units import PixelSizeLike, as_pixel_size
 from rototrans.histogram.result import Histogram
 from rototrans.model.grid import DIMS, MAX_GRID_POINTS, Grid
 from rototrans.model.group import wrap_angle
@@ -26,6 +28,7 @@ def read_histogram(
     half_turn: bool = False,
     step: float | None = None,
     variable: str | None = None,
+    pixel_size: PixelSizeLike = None,
 ) -> Histogram:
     """A histogram from any file that holds one, an array, or a labelled xarray.DataArray.
 
@@ -41,7 +44,12 @@ def read_histogram(
         half_turn: With `zero_index`: the angles cover π and not 2π, as without polarity.
         step: The spacing of x and y, in px, if it is not 1.
         variable: Which array of the file to use.
+        pixel_size: Such as "3 nm". It replaces the one that a stored histogram has.
     """
+    if pixel_size is not None:
+        layout: dict[str, Any] = {"axes": axes, "zero_index": zero_index, "half_turn": half_turn}
+        histogram = read_histogram(source, step=step, variable=variable, **layout)
+        return replace(histogram, pixel_size=as_pixel_size(pixel_size))
     is_file = isinstance(source, str | os.PathLike)
     if is_file and Path(source).suffix.lower() not in ARRAY_SUFFIXES:
         return Histogram.load(source)

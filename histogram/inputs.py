@@ -1,31 +1,45 @@
-"""What to count: finding the images and edge lists among the things that users pass."""
+"""What to count: finding the images, edge lists and curves among the things that users pass."""
 
-import glob
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import suppress
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rototrans.files.images import IMAGE_SUFFIXES, pixel_count
+from rototrans.files.folders import files_under
+from rototrans.files.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, pixel_count
+from rototrans.files.names import printable, short_names
 from rototrans.files.pixels import is_image
-from rototrans.files.tables import TABLE_SUFFIXES, names_columns, starts_with_numbers
+from rototrans.files.tables import TABLE_SUFFIXES, head_of, names_columns, starts_with_numbers
+from rototrans.histogram.curve_files import holds_outlines
+from rototrans.histogram.curves import Curves
 from rototrans.histogram.edges import Edges
 from rototrans.runtime.errors import InputError
 from rototrans.runtime.parallel import Comm, on_root
 
-OVERLAY_SUFFIX = ".edges.png"  # our own drawings of detected edges are never inputs
-_THUMBNAILS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")  # folders that systems keep for themselves
-_UNSUPPORTED = (".heic", ".heif", ".jxl", ".exr", ".hdr", ".dng", ".cr2", ".cr3", ".nef", ".arw")
+
+class Item(NamedTuple):
+    """One image's worth of input."""
+
+    name: str
+    content: Any  # a path as a string, an array, a DataFrame, `Edges`, or the `Curves` of one image
+    within: Any = None  # its mask
+
+    def scene_keys(self) -> list[Hashable]:
+        """What shows, before it is read, that another item is of the same scene."""
+        if not isinstance(self.content, str):
+            return [id(self.content)]
+        stem, suffix = os.path.splitext(os.path.realpath(self.content))
+        # van Hateren's linear and corrected images are often kept in two folders.
+        return [os.path.basename(stem).lower() if suffix.lower() in (".iml", ".imc") else stem]
 
 
 def gather(items: Any, comm: Comm) -> list[Any]:
-    """One entry for each image: a path as a string, an array or `Edges`. Collective."""
-    alone = isinstance(items, str | os.PathLike | Edges) or not isinstance(items, Iterable)
-    if alone or (hasattr(items, "ndim") and is_image(items)):
+    """One entry for each file or thing in memory; a path is a string. Collective."""
+    alone = isinstance(items, str | os.PathLike | Edges | Curves) or is_frame(items)
+    if alone or not isinstance(items, Iterable) or (hasattr(items, "ndim") and is_image(items)):
         items = [items]
     listed = [os.fspath(item) if isinstance(item, os.PathLike) else item for item in items]
     if not listed:
@@ -35,121 +49,119 @@ def gather(items: Any, comm: Comm) -> list[Any]:
     return [one for item in listed for one in (found[item] if isinstance(item, str) else [item])]
 
 
-def name_of(item: Any, index: int) -> str:
-    """How messages and results call an item."""
-    if isinstance(item, str):
-        return printable(item)
-    return f"{'edge list' if isinstance(item, Edges) else 'image'} {index}"
+def named(entries: list[Any]) -> list[Item]:
+    """An item for each entry, and for each image of `Curves`. No name is an absolute path."""
+    names = iter(short_names([entry for entry in entries if isinstance(entry, str)]))
+    items, split = [], {}
+    for index, entry in enumerate(entries):
+        if isinstance(entry, Curves):
+            if id(entry) not in split:
+                split[id(entry)] = entry.by_image()
+            items += [Item(printable(one.names[0]), one) for one in split[id(entry)]]
+        elif isinstance(entry, str):
+            items.append(Item(next(names), entry))
+        else:
+            is_list = isinstance(entry, Edges) or is_frame(entry)
+            items.append(Item(f"{'edge list' if is_list else 'image'} {index}", entry))
+    return items
 
 
-def printable(text: str) -> str:
-    """`text` on one line, with escapes for the bytes of a file name that are not UTF-8."""
-    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in text)
+def with_masks(items: list[Item], within: Any, comm: Comm) -> list[Item]:
+    """Give all items the one mask, or each its own, in order. Collective."""
+    if within is None:
+        return items
+    if len(masks := gather(within, comm)) not in (1, len(items)):
+        raise InputError(
+            f"within has {len(masks)} masks for {len(items)} images; give one for all, or one each"
+        )
+    return [item._replace(within=masks[i % len(masks)]) for i, item in enumerate(items)]
 
 
-def is_table(item: Any) -> bool:
-    """Whether the item is the path of an edge list."""
-    return isinstance(item, str) and item.lower().endswith(TABLE_SUFFIXES)
+def is_table(content: Any) -> bool:
+    """Whether this is the path of a text table."""
+    return isinstance(content, str) and content.lower().endswith(TABLE_SUFFIXES)
+
+
+def is_frame(content: Any) -> bool:
+    """Whether this is a table in memory: a DataFrame, or a dict of columns."""
+    return isinstance(content, dict) or hasattr(content, "columns")
 
 
 def _files(path: str) -> list[str]:
     if os.path.isfile(path := os.path.expanduser(path)):
         return [path]
-    if os.path.isdir(path):
-        files = _chosen(list(_walk(Path(path), set())))
-        if not files:
-            raise InputError(
-                f"{path}: no images or edge lists in this folder; looked for "
-                f"{', '.join(IMAGE_SUFFIXES)} and tables of x, y, theta"
-            )
+    if files := _chosen(files_under(path)):
         return files
-    if os.path.exists(path):
-        raise InputError(f"{path}: neither a plain file nor a folder")
-    if matches := sorted(glob.glob(path, recursive=True)):
-        if wanted := _chosen(list(filter(os.path.isfile, matches))):
-            return wanted
-        raise InputError(f"{path}: this pattern matches no images or edge lists")
-    raise InputError(f"{path}: no such file or folder")
-
-
-def _walk(folder: Path, visited: set[Path]) -> Iterator[str]:
-    """The files under `folder` in order of name, following links, each folder once."""
-    if (real := folder.resolve()) in visited:
-        return
-    visited.add(real)
-    try:
-        entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot list this folder: {error.strerror}") from None
-    for entry in entries:
-        if entry.name.startswith(".") or entry.name in (*_THUMBNAILS, "lost+found"):
-            continue
-        if os.path.isdir(entry):
-            yield from _walk(Path(entry), visited)
-        elif os.path.isfile(entry) or not os.path.exists(entry):  # a broken link is reported
-            yield entry.path
+    if os.path.isdir(path):
+        raise InputError(
+            f"{path}: no images or edge lists in this folder; looked for "
+            f"{', '.join(IMAGE_SUFFIXES)} and tables of x, y, theta"
+        )
+    raise InputError(f"{path}: this pattern matches no images or edge lists")
 
 
 def _chosen(files: list[str]) -> list[str]:
-    """Images and edge lists. Beside images, a table is one only if its header says so."""
-    if others := [file for file in files if file.lower().endswith(_UNSUPPORTED)]:
-        warnings.warn(
-            f"passed over {len(others)} images in formats that are not read, such as "
-            f"{printable(others[0])}; convert them to TIFF or PNG to count them",
-            stacklevel=2,
-        )
-    images = {
-        file
-        for file in files
-        if file.lower().endswith(IMAGE_SUFFIXES) and not file.endswith(OVERLAY_SUFFIX)
-    }
+    """Pictures, also those that will be refused, and lists.
+
+    Beside pictures, a table is an edge list only if its header says so, and curves are left out.
+    """
+    images = {file for file in files if file.lower().endswith(IMAGE_SUFFIXES + UNREAD_SUFFIXES)}
     tables = [file for file in files if is_table(file)]
-    lists = {file for file in tables if _is_edge_list(file, bool(images))}
+    lists = {file for file in tables if _is_list(file, bool(images))}
     if lists and not images and (others := [f for f in tables if f not in lists and _is_csv(f)]):
         warnings.warn(
             f"passed over {len(others)} tables with no columns x and y, such as "
             f"{printable(others[0])}",
             stacklevel=2,
         )
-    return [file for file in files if file in images or file in lists]
+    chosen = images | lists
+    return [file for file in files if file in chosen or (not images and holds_outlines(file))]
 
 
 def _is_csv(file: str) -> bool:
     return file.lower().endswith((".csv", ".tsv"))
 
 
-def _is_edge_list(file: str, beside_images: bool) -> bool:
-    try:
-        with open(file, encoding="utf-8-sig", errors="replace") as text:
-            head = text.read(20_000)
-    except OSError:
-        head = ""
-    if beside_images:
+def _is_list(file: str, beside_images: bool) -> bool:
+    if names_columns(head := head_of(file), "x", "y", "theta") or beside_images:
         return names_columns(head, "x", "y", "theta")
     if _is_csv(file) and (not head or "\0" in head or names_columns(head, "x", "y")):
         return True  # the reader will say what it lacks
-    return names_columns(head, "x", "y", "theta") or starts_with_numbers(head)
+    return names_columns(head, "x", "y", "curve") or starts_with_numbers(head)
 
 
-def largest(items: list[Any]) -> int:
+def largest(items: list[Item]) -> int:
     """Roughly the pixels of the largest image."""
-    pixels = [item.size for item in items if isinstance(item, np.ndarray)]
-    if files := {item for item in items if isinstance(item, str) and os.path.isfile(item)}:
+    contents = [item.content for item in items]
+    pixels = [content.size for content in contents if isinstance(content, np.ndarray)]
+    if files := {one for one in contents if isinstance(one, str) and os.path.isfile(one)}:
         pixels.append(pixel_count(max(files, key=os.path.getsize)))
     return max(pixels, default=0)
 
 
-def signature(item: Any) -> Iterator[bytes]:
-    """Bytes that change when the item does."""
-    if isinstance(item, str):
-        yield os.fsencode(os.path.abspath(item))
+def signature(entry: Any) -> Iterator[bytes]:
+    """Bytes that change when an entry of `gather`, or an item, does."""
+    if isinstance(entry, Item):
+        yield from signature(entry.content)
+        yield from signature(entry.within)
+    elif isinstance(entry, str):
+        yield os.fsencode(os.path.abspath(entry))
         with suppress(OSError):
-            status = os.stat(item)
+            status = os.stat(entry)
             yield f"{status.st_size} {status.st_mtime_ns}".encode()
-        return
-    parts = vars(item).values() if isinstance(item, Edges) else [item, getattr(item, "mask", None)]
-    for part in parts:
-        with suppress(ValueError):  # not an array: it will fail when it is counted
-            array = np.asarray(part)
-            yield f"{array.dtype} {array.shape}".encode()
-            yield b"" if array.dtype == object else array.tobytes()
+    else:
+        for part in _parts(entry):
+            with suppress(ValueError):  # not an array: it will fail when it is counted
+                array = np.asarray(part)
+                yield f"{array.dtype} {array.shape}".encode()
+                yield repr(array.tolist()).encode() if array.dtype == object else array.tobytes()
+
+
+def _parts(entry: Any) -> list[Any]:
+    if isinstance(entry, Curves):
+        return [*entry.points, repr(entry.shapes), *list(vars(entry).values())[1:]]
+    if isinstance(entry, Edges):
+        return list(vars(entry).values())
+    if is_frame(entry):
+        return [part for name in entry for part in (name, entry[name])]
+    return [entry, getattr(entry, "mask", None)]

@@ -7,16 +7,15 @@ from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import cached_property
 from itertools import groupby, islice
-from typing import Any
 
+from rototrans.files.names import printable
 from rototrans.histogram.checkpoint import Checkpoint
-from rototrans.histogram.detect import TooSmallError, as_picture, find_edges
-from rototrans.histogram.edges import Edges, Sites
-from rototrans.histogram.inputs import is_table, printable
-from rototrans.histogram.pairs import chunks
-from rototrans.histogram.result import most_groups
+from rototrans.histogram.detect import TooSmallError
+from rototrans.histogram.edges import Sites
+from rototrans.histogram.inputs import Item
+from rototrans.histogram.pairs import chunks, curves_apart
+from rototrans.histogram.reading import Reader
 from rototrans.histogram.settings import Settings
 from rototrans.histogram.sharing import Batch, share
 from rototrans.histogram.tally import Counter, Outcome, Tally
@@ -33,33 +32,26 @@ _STAGE = "counting pairs of edges"
 
 @dataclass
 class Job:
-    """The counting of `items` on this rank."""
+    """The counting of `items` on this rank. `group_of` gives the group of each."""
 
-    items: list[Any]
+    items: list[Item]
     settings: Settings
-    shape: tuple[int, int] | None
-    degrees: bool
+    reader: Reader
+    group_of: list[int]
     _stopped: threading.Event = field(default_factory=threading.Event)
     _lock: threading.Lock = field(default_factory=threading.Lock)
     _counters: dict[int, Counter] = field(default_factory=dict)  # by thread
-
-    @cached_property
-    def groups(self) -> int:
-        return min(len(self.items), most_groups(self.settings.radius, self.settings.angles))
-
-    def group_of(self, index: int) -> int:
-        """Groups are runs of items, because neighbours in a folder often show the same scene."""
-        return index * self.groups // len(self.items)
 
     def run(self, path: PathLike | None, threads: int, comm: Comm, progress: Progress) -> Tally:
         """Count all items, with a checkpoint at `path`. Collective."""
         checkpoint = tally = None
         with together(comm):
             if path is not None and comm.rank == 0:
-                checkpoint = Checkpoint(path, self.items, (self.settings, self.shape, self.degrees))
+                checkpoint = Checkpoint(path, self.items, (self.settings, self.reader))
                 tally = checkpoint.load()
-        self._tally = tally or Tally.empty(self.settings, self.groups)
-        self._waiting = deque(i for i in range(len(self.items)) if i not in self._tally.outcomes)
+        self._tally = tally or Tally.empty(self.settings, max(self.group_of) + 1)
+        order = sorted(range(len(self.items)), key=self.group_of.__getitem__)
+        self._waiting = deque(i for i in order if i not in self._tally.outcomes)
         self._workers = comm.allreduce(threads)
         resumed = len(self._tally.outcomes)
         self._finished, self._start = 0, time.monotonic()
@@ -80,8 +72,9 @@ class Job:
                 self._tally.pool(comm, everywhere=finished)
                 if finished:
                     return self._tally
-                if checkpoint:
-                    checkpoint.save(self._tally)
+                with together(comm):
+                    if checkpoint:
+                        checkpoint.save(self._tally)
                 self._interval = min(2 * self._interval, _ROUNDS[1])
         finally:
             self._stopped.set()
@@ -96,31 +89,30 @@ class Job:
         timely = self._finished * _BATCH_TIME / max(now - self._start, _BATCH_TIME / 10)
         size = min(_BATCH, int(min(timely, len(waiting) / 4) / self._workers))
         # Each change of group costs a projection, so a batch ends with a group where it can.
-        groups = [self.group_of(index) for index in islice(waiting, size + 1)]
+        groups = [self.group_of[index] for index in islice(waiting, size + 1)]
         return [waiting.popleft() for _ in range(groups.index(groups[-1]) or max(1, size))]
 
     def _work(self, batch: Batch) -> None:
-        for group, indices in groupby(batch, self.group_of):
+        for group, indices in groupby(batch, self.group_of.__getitem__):
             self._work_on_group(group, indices)
 
     def _work_on_group(self, group: int, indices: Iterable[int]) -> None:
         for index in indices:
             if self._stopped.is_set():
                 return
-            item = self.items[index]
+            item = self.items[index].content
             try:
-                edges, note = self._edges(item)
+                drawings, outcome = self.reader.read(self.items[index], self.settings)
             except (InputError, MemoryError) as error:
                 status = "too small" if isinstance(error, TooSmallError) else "failed"
                 cause = str(error).removeprefix(f"{item}: " if isinstance(item, str) else "")
-                self._tally.outcomes[index] = Outcome(
-                    0, status, printable(cause or "out of memory")
-                )
-                continue
-            sites = edges.sites(self.settings.angles)
-            del edges
-            self._count(sites, group)
-            self._tally.outcomes[index] = Outcome(len(sites.x), "counted", note)
+                drawings, outcome = [], Outcome(0, status, printable(cause or "out of memory"))
+            for sites in drawings:
+                self._counter.expose(sites)
+                if self.settings.pairs == "same":
+                    sites = curves_apart(sites, self.settings.radius)
+                self._count(sites, group)
+            self._tally.outcomes[index] = outcome
         self._counter.flush(self._tally, group)
 
     @property
@@ -140,16 +132,7 @@ class Job:
 
         wanted = min(self._threads, len(parts) // 2) - 1
         others = [self._pool.submit(take_part) for _ in range(wanted)]
-        self._counter.expose(sites)
         self._counter.count(sites, shared, self._tally, group)
         for other in others:
             if not other.cancel():
                 other.result()
-
-    def _edges(self, item: Any) -> tuple[Edges, str]:
-        if isinstance(item, Edges):
-            return item, ""
-        if is_table(item):
-            return Edges.read(item, self.shape, self.degrees), ""
-        picture = as_picture(item)
-        return find_edges(picture, self.settings), picture.note

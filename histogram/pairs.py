@@ -40,6 +40,15 @@ def chunks(sites: Sites, radius: int) -> list[Chunk]:
     return list(zip(starts, stops, ends.tolist(), strict=True))
 
 
+def curves_apart(sites: Sites, radius: int) -> Sites:
+    """The edges with each curve moved up out of the others' reach, which leaves its own pairs."""
+    assert sites.curve is not None
+    order = np.argsort(sites.curve, kind="stable")
+    rise = np.minimum(np.diff(sites.y[order], prepend=0), radius + 1)
+    rise[np.diff(sites.curve[order], prepend=-1) > 0] = radius + 1
+    return sites._replace(x=sites.x[order], y=rise.cumsum(dtype=np.int32), angle=sites.angle[order])
+
+
 @kernel()
 def build_strips(
     x: np.ndarray, y: np.ndarray, angle: np.ndarray, count: int, table: np.ndarray, bits: int

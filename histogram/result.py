@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self
 
 import numpy as np
 
 from rototrans.files.storage import Stored
+from rototrans.files.units import PixelSize, shared_pixel_size, stored_pixel_size
+from rototrans.histogram.scenes import joined_groups
 from rototrans.histogram.settings import Settings
 from rototrans.model.grid import DIMS, Grid
 from rototrans.runtime.errors import InputError
@@ -34,6 +38,14 @@ class Source(NamedTuple):
     status: str  # "counted", "too small" or "failed"
     note: str
     group: int  # -1 if its group has no pairs to expect
+    scene: str = ""  # a digest of its edges, by which copies are known
+    kurtosis: float = math.nan  # of an image's gradients
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, tuple) and repr(self[:]) == repr(other[:])  # NaN equals NaN
+
+    def __hash__(self) -> int:
+        return hash(self[:-1])
 
     def __str__(self) -> str:
         return f"{self.name}: {self.note or f'{self.edges:,} edges'}"
@@ -58,6 +70,7 @@ class Histogram(Stored):
         pairs: The values of `counts`.
         settings: None if the histogram was computed elsewhere.
         sources: Each image, in the order given.
+        pixel_size: Such as 3 nm, if it was stated. The grid is in px all the same.
     """
 
     kind: ClassVar[str] = "histogram"
@@ -69,6 +82,7 @@ class Histogram(Stored):
     pairs: np.ndarray | None = None
     settings: Settings | None = None
     sources: tuple[Source, ...] = ()
+    pixel_size: PixelSize | None = None
 
     @cached_property
     def correlation(self) -> xr.DataArray:
@@ -135,7 +149,8 @@ class Histogram(Stored):
         images = f"{self.n_images:,} image{'s' * (self.n_images != 1)}"
         origin = f"of {self.n_pairs:,} pairs among {self.n_edges:,} edges in {images}"
         size = " × ".join(map(str, self.grid.shape))
-        return f"{size} histogram {origin if self.settings else 'computed elsewhere'}"
+        scale = f", at {self.pixel_size} a pixel" if self.pixel_size else ""
+        return f"{size} histogram {origin if self.settings else 'computed elsewhere'}{scale}"
 
     def __repr__(self) -> str:
         return f"<{self}>"
@@ -157,16 +172,24 @@ class Histogram(Stored):
             for source in other.sources
         )
         most = most_groups(self.settings.radius, self.settings.angles)
-        target = _merged(sources, self.n_groups + other.n_groups, most)
-        starts = np.flatnonzero(np.diff(target[:-1], prepend=-1))
+        count = self.n_groups + other.n_groups
+        target = joined_groups([(s.scene, s.group) for s in sources if s.group >= 0], count, most)
+
+        def joined(*parts: np.ndarray) -> np.ndarray:
+            total = np.zeros((max(target) + 1, *parts[0].shape[1:]), parts[0].dtype)
+            for group, values in zip(target, chain(*parts), strict=True):
+                total[group] += values
+            return total
+
         return Histogram(
             self.grid,
-            np.add.reduceat(np.concatenate([self.observed, other.observed]), starts),
+            joined(self.observed, other.observed),
             self.unit,
-            np.add.reduceat(np.concatenate([self.exposure, other.exposure]), starts),
+            joined(self.exposure, other.exposure),
             self.pairs + other.pairs,
             self.settings,
-            tuple(source._replace(group=target[source.group]) for source in sources),
+            tuple(source._replace(group=[*target, -1][source.group]) for source in sources),
+            shared_pixel_size({"one histogram": self.pixel_size, "the other": other.pixel_size}),
         )
 
     def __radd__(self, other: int) -> Histogram:
@@ -175,12 +198,13 @@ class Histogram(Stored):
 
     def to_dataset(self) -> xr.Dataset:
         dataset = self.density.to_dataset()
+        dataset.attrs |= self.pixel_size.attrs() if self.pixel_size else {}
         dataset["observed"] = (("group", *DIMS), _narrowed(self.observed), {"per_pair": self.unit})
         dataset["exposure"] = (("group", "x", "y"), self.exposure)
         if self.pairs is not None and self.settings is not None:
             dataset["counts"] = self.counts.copy(data=_narrowed(self.pairs))
             for name, column in zip(Source._fields, zip(*self.sources, strict=True), strict=True):
-                kind = object if isinstance(column[0], str) else np.int64
+                kind = object if isinstance(column[0], str) else type(column[0])
                 dataset[f"source_{name}"] = ("source", np.array(column, kind))
             for name, value in asdict(self.settings).items():
                 if value is not None:
@@ -191,25 +215,16 @@ class Histogram(Stored):
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         grid, exposure = Grid.of(dataset), dataset["exposure"].values
         observed, unit = dataset["observed"].values, int(dataset["observed"].attrs["per_pair"])
+        pixel_size = stored_pixel_size(dataset.attrs)
         if "counts" not in dataset:
-            return cls(grid, observed, unit, exposure)
+            return cls(grid, observed, unit, exposure, pixel_size=pixel_size)
         names = [field.name for field in fields(Settings) if field.name in dataset.attrs]
         settings = Settings(**{name: dataset.attrs[name] for name in names})
-        columns = (dataset[f"source_{name}"].values.tolist() for name in Source._fields)
-        sources = tuple(map(Source, *columns))
-        pairs = dataset["counts"].values.astype(np.int64)
-        return cls(grid, observed.astype(np.int64), unit, exposure, pairs, settings, sources)
-
-
-def _merged(sources: tuple[Source, ...], groups: int, most: int) -> list[int]:
-    """Each group's number once the smallest neighbours have been joined; then -1, for none."""
-    sizes = np.bincount([s.group for s in sources if s.group >= 0], minlength=groups).tolist()
-    target = np.arange(groups)
-    while len(sizes) > most:
-        at = int(np.argmin(np.add(sizes[:-1], sizes[1:])))
-        sizes[at] += sizes.pop(at + 1)
-        target[target > at] -= 1
-    return [*target.tolist(), -1]
+        optional = Source._field_defaults  # which format 1 lacks
+        names = [n for n in Source._fields if n not in optional or f"source_{n}" in dataset]
+        sources = tuple(map(Source, *(dataset[f"source_{n}"].values.tolist() for n in names)))
+        pairs, observed = dataset["counts"].values.astype(np.int64), observed.astype(np.int64)
+        return cls(grid, observed, unit, exposure, pairs, settings, sources, pixel_size)
 
 
 def _narrowed(counts: np.ndarray) -> np.ndarray:

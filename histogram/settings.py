@@ -7,6 +7,7 @@ from rototrans.model.parameters import ANGLES, RADIUS
 from rototrans.runtime.errors import InputError, LimitError, require_count, require_positive
 
 DEFAULT_QUANTILE = 0.9
+PIXEL_CENTRE = 0.5  # real positions fill [0, width], and whole ones number the pixels from 0
 FILTER_WIDTHS = (0.3, 100.0)
 MAX_SUPPORT = 1001
 MAX_RADIUS = 500  # px
@@ -27,6 +28,7 @@ class Settings:
         polarity: If off, each edge counts at both θ and θ + π.
         radius: The longest offset, in px.
         angles: The number of angles in a full turn; even.
+        pairs: Which pairs count: "all", or those on the "same" curve or on "different" ones.
     """
 
     filter_width: float = 1.0
@@ -38,6 +40,7 @@ class Settings:
     polarity: bool = True
     radius: int = RADIUS
     angles: int = ANGLES
+    pairs: str = "all"
 
     def __post_init__(self) -> None:
         width = require_positive("filter_width", self.filter_width)

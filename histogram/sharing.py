@@ -87,7 +87,7 @@ def share(
     source = _Dispatcher(channel, take, report) if comm.rank == 0 else _Client(channel)
     running: dict[Future[None], int] = {}
     finished, more = 0, True
-    with together(comm):
+    with together(comm, BaseException):
         try:
             while more or running:
                 while more and len(running) < threads:
@@ -101,7 +101,7 @@ def share(
                     future.result()
                     finished += running.pop(future)
             source.leave(finished, failed=False)
-        except Exception:
+        except BaseException:
             source.leave(0, failed=True)
             raise
     if channel is not comm:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -26,6 +27,10 @@ class Outcome(NamedTuple):
     edges: int
     status: str  # "counted", "too small" or "failed"
     note: str
+    scene: str = ""  # a digest of its edges
+    kurtosis: float = math.nan
+    directions: int = 0  # of a list: a bit for each 64th of a turn that its angles fall in
+    polarity: bool = True
 
 
 @dataclass

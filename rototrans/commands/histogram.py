@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import rototrans
-from rototrans.commands.common import output_file, output_folder, progress_display, say
+from rototrans.commands.common import progress_display, say, writing_file, writing_folder
 from rototrans.commands.options import PATH, group, option, output_options, switch, take
-from rototrans.histogram.settings import DEFAULT_QUANTILE, Settings
+from rototrans.commands.reading import IMAGE_OPTIONS, image_options, table_options
+from rototrans.histogram.settings import DEFAULT_QUANTILE, PIXEL_CENTRE, Settings
 from rototrans.runtime.atomic import atomic
 from rototrans.runtime.errors import InputError
 from rototrans.runtime.parallel import communicator, on_root, together
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from rototrans.histogram.result import Histogram
 
 PARTIAL = 3  # the exit status when results were written, but some inputs could not be read
+_STORED = (".nc", ".npz", ".mat")
 
 images_argument = click.argument("images", nargs=-1, type=PATH)
 _DETECTOR = {
@@ -40,12 +42,24 @@ detector_options = group(
 )
 histogram_options = group(
     detector_options,
-    option("polarity", "Tell a dark-to-light edge from a light-to-dark one.", Settings.polarity),
+    option(
+        "polarity",
+        "Tell a dark-to-light edge from a light-to-dark one. Default: where the inputs do.",
+        kind=bool,
+    ),
     option("radius", "The longest offset, in px.", Settings.radius),
     option("angles", "Number of angles in a full turn.", Settings.angles),
     option("shape", "Height and width of the edge lists' images, in px.", kind=(int, int)),
-    option("degrees", "The edge lists' angles are in degrees.", False),
-    option("threads", "For each rank. Default: 1 under mpirun, else one a core.", kind=int),
+    switch("same_curve", "Count only pairs on one curve, in tables with a curve column."),
+    option("within", "Count only within this mask, or this folder's masks in order.", kind=PATH),
+    image_options,
+    table_options,
+    option(
+        "pixel_centre",
+        "The edge lists' x and y of the first pixel's centre: 0, 0.5 or 1.",
+        PIXEL_CENTRE,
+    ),
+    option("threads", "For each rank. Default: one for each core that it has to itself.", kind=int),
 )
 
 
@@ -97,27 +111,29 @@ def command(
     without some files that could not be read.
     """
     from rototrans.histogram.checkpoint import checkpoint_beside
+    from rototrans.histogram.curve_files import holds_outlines
     from rototrans.histogram.imported import read_histogram
     from rototrans.histogram.sample import sample_images
 
     comm, paths = communicator(), list(images) or sample_images()
-    target = output_file(output, "histogram.nc", overwrite)
     layout = take(options, ("axes", "zero_index", "step"))
-    suffixes = {path.suffix.lower() for path in paths if not path.is_dir()}
-    if suffixes & {".nc", ".npz", ".mat"} or any(v is not None for v in layout.values()):
-        read = functools.partial(read_histogram, variable=variable, half_turn=half_turn, **layout)
-        histogram = on_root(comm, lambda: _total(paths, read))
-        histogram.save(target, comm)
-    else:
-        if show_edges is not None:
-            _draw_edges(paths, show_edges, overwrite, options)
-        with checkpoint_beside(target, comm) as checkpoint, progress_display() as progress:
-            if checkpoint.exists():
-                say(f"resuming from {checkpoint}", error=True)
-            histogram = rototrans.cooccurrence(
-                paths, **options, checkpoint=checkpoint, progress=progress
-            )
+    stored = [path for path in paths if path.suffix.lower() in _STORED and not path.is_dir()]
+    with writing_file("histogram.nc", resumable=True) as target:
+        if not all(map(holds_outlines, stored)) or any(v is not None for v in layout.values()):
+            layout |= {"variable": variable, "half_turn": half_turn}
+            read = functools.partial(read_histogram, pixel_size=options["pixel_size"], **layout)
+            histogram = on_root(comm, lambda: _total(paths, read))
             histogram.save(target, comm)
+        else:
+            if show_edges is not None:
+                _draw_edges(paths, options)
+            with checkpoint_beside(target, comm) as checkpoint, progress_display() as progress:
+                if checkpoint.exists():
+                    say(f"resuming from {checkpoint}", error=True)
+                histogram = rototrans.cooccurrence(
+                    paths, **options, checkpoint=checkpoint, progress=progress
+                )
+                histogram.save(target, comm)
     status = name_skipped(histogram)
     say(f"{histogram}\nwrote {target}")
     click.get_current_context().exit(status)
@@ -134,23 +150,32 @@ def _total(paths: list[Path], read: Callable[[Path], "Histogram"]) -> "Histogram
     return total
 
 
-def _draw_edges(paths: list[Path], folder: Path, overwrite: bool, options: dict[str, Any]) -> None:
+def _draw_edges(paths: list[Path], options: dict[str, Any]) -> None:
     from rototrans.figures.edges import edge_overlay
-    from rototrans.histogram.inputs import OVERLAY_SUFFIX, gather, is_table, printable
+    from rototrans.files.folders import OVERLAY_SUFFIX
+    from rototrans.files.images import IMAGE_SUFFIXES
+    from rototrans.histogram.inputs import gather, named, with_masks
 
     comm, detector = communicator(), {name: options[name] for name in _DETECTOR}
     Settings(**detector)  # a bad option is no bad image
-    files = [Path(file) for file in gather(paths, comm) if not is_table(file)]
-    stems = [file.stem for file in files]
+    detector |= {name: options[name] for name in IMAGE_OPTIONS}
+    items = with_masks(named(gather(paths, comm)), options["within"], comm)
+    items = [item for item in items if item.content.lower().endswith(IMAGE_SUFFIXES)]
+    stems = [Path(item.content).stem for item in items]
     if len({stem.lower() for stem in stems}) < len(stems):
         stems = [f"{index}-{stem}" for index, stem in enumerate(stems)]
     names = [stem + OVERLAY_SUFFIX for stem in stems]
-    output_folder(folder, names, overwrite)
-    with together(comm), progress_display() as progress:
-        for index in range(comm.rank, len(files), comm.size):
-            progress("drawing edges", index, len(files))
+    with (
+        writing_folder(names, option="show_edges") as folder,
+        together(comm),
+        progress_display() as progress,
+        warnings.catch_warnings(action="ignore", category=UserWarning),  # the count repeats them
+    ):
+        for index in range(comm.rank, len(items), comm.size):
+            progress("drawing edges", index, len(items))
+            name, file, within = items[index]
             try:
-                figure = edge_overlay(files[index], title=printable(files[index].name), **detector)
+                figure = edge_overlay(file, title=name, within=within, **detector)
             except InputError:  # the count names it
                 continue
             with atomic(folder / names[index]) as draft:

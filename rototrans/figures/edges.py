@@ -10,7 +10,8 @@ from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
 from rototrans.figures.common import THETA, NotebookFigure, X, Y, angle_ticks
-from rototrans.histogram.detect import as_picture, detect_edges
+from rototrans.files.images import as_picture
+from rototrans.histogram.detect import detect_edges, masked
 from rototrans.histogram.edges import Edges
 from rototrans.model.group import wrap_angle
 from rototrans.runtime.errors import InputError
@@ -31,7 +32,8 @@ def edge_overlay(
     Without `edges`, they are found by `detect_edges` with `options`. Where the image is
     transparent, masked or NaN it is dark blue.
     """
-    picture = as_picture(image)
+    choice = {name: options.pop(name, None) for name in ("channel", "frame")}
+    picture = masked(as_picture(image, **choice), options.pop("within", None))
     edges = detect_edges(picture, **options) if edges is None else edges
     height, width = picture.values.shape
     if edges.shape != (height, width):
@@ -46,8 +48,10 @@ def edge_overlay(
     if longest <= _ARROWS:
         _arrows(axes, edges, hue)
     else:
-        rows = np.clip(np.rint(edges.y).astype(int), 0, height - 1) // stride
-        columns = np.clip(np.rint(edges.x).astype(int), 0, width - 1) // stride
+        rows, columns = (
+            np.minimum((position + 0.5 - edges.pixel_centre).astype(int), side - 1) // stride
+            for position, side in ((edges.y, height), (edges.x, width))
+        )
         canvas[rows, columns] = hue.to_rgba(wrap_angle(edges.theta))[:, :3]
     axes.imshow(canvas, origin="lower", extent=(-0.5, width - 0.5, -0.5, height - 0.5))
     axes.set(xlabel=X, ylabel=Y)

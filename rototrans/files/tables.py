@@ -1,4 +1,4 @@
-"""Reading text tables of points: edge lists, spots, sources and sinks."""
+"""Finding the columns of points in a text table, however it was saved."""
 
 import csv
 import math
@@ -8,24 +8,33 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from rototrans.files.summary_rows import Row, may_hold_summaries, refuse_totals, without_summaries
+from rototrans.files.units import LENGTH_UNITS
 from rototrans.runtime.atomic import PathLike
 from rototrans.runtime.errors import InputError, LimitError
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".dat")
 MAX_TABLE_BYTES = 500_000_000
 COLUMNS = ("x", "y", "theta", "weight")
+LABELS = ("curve", "image")  # columns of text
 
-_SYNONYMS = dict.fromkeys(("θ", "angle", "orientation", "direction", "phi"), "theta") | {
-    "w": "weight",
-    "weights": "weight",
+_SYNONYMS = {
+    **dict.fromkeys(("θ", "angle", "orientation", "direction", "phi"), "theta"),
+    **dict.fromkeys(("w", "weights"), "weight"),
+}
+_LABELS = {
+    "curve": re.compile(r"(curve|contour|trace|track)[\s_]*(id|no\.?|number|index|name)?"),
+    "image": re.compile(r"(image|file)[\s_]*(id|no\.?|number|index|name)?"),
 }
 _SEPARATORS = ("\t", ";", ",", None)  # None is any run of spaces
 _HEAD = 100  # lines within which the table must start
-_UNIT = r"px|pixels?|rad|radians?|deg|degrees?|°"
-_NAME = re.compile(rf"(\w+?)[\s_/]*(?:{_UNIT}|[(\[].*[)\]])?")
+_UNIT = rf"rad|radians?|{LENGTH_UNITS}"
+_NAME = re.compile(r"(\w+?)(?:[\s_]*[(\[](.*)[)\]]|(?:[\s_/]+(?:in[\s_])?)(" + _UNIT + "))?")
+_RUN_TOGETHER = re.compile(r"(x|y|theta|angle|phi)(px|[nuµμm]m|rad|deg|°)")
 _NUMBER = re.compile(r"[-+−(]?[.,]?\d[\d.,]*(e[-+]?\d+)?[-)]?|[-+]?(nan|inf)", re.IGNORECASE)
 _COMMENT = re.compile(r"\s*(%|#(?![A-Z/0]+[!?]|N/A|#+[,;\t]))")  # but not a spreadsheet's #VALUE!
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
@@ -34,35 +43,54 @@ Line = tuple[int, str]
 Cell = tuple[int, str, str]  # its line's number, its column's name and its text
 
 
-def read_points(
-    path: PathLike, degrees: bool = False, *, or_empty: bool = False
-) -> dict[str, np.ndarray]:
-    """The columns "x", "y" and, where present, "theta" (rad) and "weight" of a UTF-8 table.
+class Table(NamedTuple):
+    """The columns that were found, and the unit that the header gives each, in lower case."""
+
+    columns: dict[str, np.ndarray]
+    units: dict[str, str]
+
+
+def read_table(path: PathLike, labels: bool = False) -> Table:
+    """The `COLUMNS` of a UTF-8 table, as they are written; with `labels`, the `LABELS` too.
 
     Cells are separated by tabs, semicolons, commas or spaces. A header names the columns, in any
-    order and among others; without one they come in the order above. Angles are in degrees if
-    `degrees` is set or the header says so. A header alone is a table only with `or_empty`.
+    order and among others; without one they come in the order of `COLUMNS`.
     """
     try:
         if (size := Path(path).stat().st_size) > MAX_TABLE_BYTES:
             raise LimitError(f"{path}: {size:,} bytes, over the limit of {MAX_TABLE_BYTES:,}")
-        points, unit = _read(path)
+        return _read(path, labels)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
-    if not (or_empty or len(points["x"])):
-        raise InputError(f"{path}: the table has a header but no rows")
-    if "theta" in points:
-        largest = np.abs(points["theta"]).max(initial=0)
-        if degrees and "rad" in unit:
-            raise InputError(f"{path}: its header says radians; leave out the degrees option")
-        if degrees or "deg" in unit or "°" in unit:
-            points["theta"] = np.radians(points["theta"])
-        elif largest > 4 * np.pi and "rad" not in unit:
-            raise InputError(
-                f"{path}: an angle of {largest:g} looks like degrees; "
-                "name the column theta_deg if so, and theta_rad if not"
-            )
+
+
+def read_points(path: PathLike, degrees: bool = False) -> dict[str, np.ndarray]:
+    """Superseded by `point_tables.as_points`."""
+    points, units = read_table(path)
+    if "theta" in points and (degrees or re.search("deg|°", units.get("theta", ""))):
+        points["theta"] = np.radians(points["theta"])
     return points
+
+
+def column_named(heading: str) -> tuple[str, str]:
+    """The column that a heading such as "Angle (°)" stands for, and its unit."""
+    heading = heading.strip().lower()
+    for name, pattern in _LABELS.items():
+        if pattern.fullmatch(heading):
+            return name, ""
+    if not (match := _RUN_TOGETHER.fullmatch(heading) or _NAME.fullmatch(heading)):
+        return "", ""
+    name, *units = match.groups("")
+    return _SYNONYMS.get(name, name), "".join(units)
+
+
+def head_of(path: PathLike) -> str:
+    """The start of a table, or nothing if it cannot be opened."""
+    try:
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return file.read(20_000)
+    except OSError:
+        return ""
 
 
 def names_columns(text: str, *wanted: str) -> bool:
@@ -77,24 +105,35 @@ def starts_with_numbers(text: str) -> bool:
     return any(_are_numbers(cells) for _, cells in _splits(next(rows, "")))
 
 
-def _read(path: PathLike) -> tuple[dict[str, np.ndarray], str]:
-    """The columns, and what the header says of the angle's unit."""
-    separator, names, unit, start = _layout(path, list(islice(_lines(path), _HEAD)))
+def _read(path: PathLike, labels: bool) -> Table:
+    separator, names, units, start = _layout(path, list(islice(_lines(path), _HEAD)))
     wanted = {name: names.index(name) for name in COLUMNS if name in names}
 
-    def rows() -> Iterator[Line]:
+    def body() -> Iterator[Line]:
         return (line for line in islice(_lines(path), start, None) if not _COMMENT.match(line[1]))
 
+    first = next(body(), None)
+    summarised = first is not None and may_hold_summaries(path, first[0])
+
+    def rows() -> Iterator[Row]:
+        split = ((number, _split(text, separator)) for number, text in body())
+        return without_summaries(path, split) if summarised else split
+
     table = None
-    if first := next(rows(), None):
+    if first and not summarised:
         table = _plain(path, first[0] - 1, separator, len(names), list(wanted.values()))
     if table is not None and separator == ";" and np.array_equal(table, table.round(3)):
         table = None  # its points may mark thousands
     if table is None:
-        table = _numbers(
-            path, lambda: _cells(path, rows(), separator, len(names), wanted), separator
-        )
-    return dict(zip(wanted, table.reshape(-1, len(wanted)).T.copy(), strict=True)), unit
+        table = _numbers(path, lambda: _cells(path, rows(), len(names), wanted), separator)
+    table = table.reshape(-1, len(wanted))
+    refuse_totals(path, table, lambda row: next(islice(body(), row, None))[0])
+    columns = dict(zip(wanted, table.T.copy(), strict=True))
+    for name in LABELS if labels else ():
+        if name in names:
+            cells = _cells(path, rows(), len(names), {name: names.index(name)})
+            columns[name] = np.array([text for _, _, text in cells], object)
+    return Table(columns, dict(zip(names, units, strict=False)))
 
 
 def _lines(path: PathLike) -> Iterator[Line]:
@@ -125,12 +164,11 @@ def _splits(line: str) -> Iterator[tuple[str | None, list[str]]]:
 
 
 def _names(cells: list[str]) -> list[str]:
-    matches = (_NAME.fullmatch(cell.lower()) for cell in cells)
-    return [_SYNONYMS.get(match[1], match[1]) if match else "" for match in matches]
+    return [column_named(cell)[0] for cell in cells]
 
 
-def _layout(path: PathLike, head: list[Line]) -> tuple[str | None, list[str], str, int]:
-    """The separator, the columns' names, the angle's unit, and the index of the first row."""
+def _layout(path: PathLike, head: list[Line]) -> tuple[str | None, list[str], list[str], int]:
+    """The separator, the columns' names and units, and the index of the first row."""
     uncommented = [(i, *line) for i, line in enumerate(head) if not _COMMENT.match(line[1])]
     for index, (number, line) in enumerate(head):
         after, _, text = next((one for one in uncommented if one[0] > index), (index, 0, ""))
@@ -150,10 +188,14 @@ def _layout(path: PathLike, head: list[Line]) -> tuple[str | None, list[str], st
                 separator = fits[0]
             if twice := [name for name in COLUMNS if names.count(name) > 1]:
                 raise InputError(f"{path}: line {number} has two columns for {twice[0]}; keep one")
-            units = below if _are_units(below := _split(text, separator)) and text else []
-            at = names.index("theta") if "theta" in names else 0
-            unit = " ".join([cells[at], *units[at : at + 1]]).lower()
-            return separator, names, unit, (after if units else index) + 1
+            units = [column_named(cell)[1] for cell in cells]
+            if text and _are_units(below := _split(text.lstrip("#% "), separator)):
+                stated = (cell.lower().strip("([-])") for cell in below + [""] * len(cells))
+                units, index = (
+                    [own or unit for own, unit in zip(units, stated, strict=False)],
+                    after,
+                )
+            return separator, names, units, index + 1
     return _headerless(path, uncommented)
 
 
@@ -164,7 +206,7 @@ def _are_units(cells: list[str]) -> bool:
 
 def _headerless(
     path: PathLike, head: list[tuple[int, int, str]]
-) -> tuple[str | None, list[str], str, int]:
+) -> tuple[str | None, list[str], list[str], int]:
     for at, (index, number, line) in enumerate(head):
         for separator, cells in _splits(line):
             if not _are_numbers(cells := _trimmed(cells)):
@@ -181,7 +223,7 @@ def _headerless(
                     f"{path}: line {number} has {len(cells)} columns; add a header that names "
                     "x, y and, if present, theta and weight"
                 )
-            return separator, list(COLUMNS[: len(cells)]), "", index
+            return separator, list(COLUMNS[: len(cells)]), [], index
     raise InputError(f"{path}: found no table of points; it needs columns x and y, a point a line")
 
 
@@ -208,15 +250,10 @@ def _plain(
 
 
 def _cells(
-    path: PathLike,
-    rows: Iterable[Line],
-    separator: str | None,
-    columns: int,
-    wanted: dict[str, int],
+    path: PathLike, rows: Iterable[Row], columns: int, wanted: dict[str, int]
 ) -> Iterator[Cell]:
     last = max(wanted.values())
-    for number, text in rows:
-        row = _split(text, separator)
+    for number, row in rows:
         if len(_trimmed(row)) > columns or len(row) <= last:
             raise InputError(
                 f"{path}: line {number} has {len(row)} cells where the table has {columns} "

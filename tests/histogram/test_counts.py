@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rototrans as rt
-from rototrans.histogram import pairs, tally
+from rototrans.histogram import pairs, reading, tally
 from rototrans.model.group import relative
 
 
@@ -52,7 +52,8 @@ def test_chunks_steps_and_full_tables_change_nothing(monkeypatch, threads):
     assert np.array_equal(parts.density, whole.density, equal_nan=True)
 
 
-def test_a_counter_passes_32_bits():
+def test_a_counter_passes_32_bits(monkeypatch):
+    monkeypatch.setattr(reading, "MAX_CROWDING", np.inf)
     n = 66_000
     x = np.repeat([0, 1], n)
     histogram = rt.cooccurrence(rt.Edges(x, 0 * x, np.pi * x, (1, 2)), radius=1, angles=2)
@@ -110,19 +111,40 @@ def test_every_pixel_at_every_angle_gives_an_exactly_flat_histogram(mask):
     assert correlation.max() == pytest.approx(1, abs=2e-4)
 
 
-@pytest.mark.parametrize(("low", "high"), [(0, 12), (-0.5, 11.5), (0.5, 12.5), (0, 11)])
-def test_real_positions_are_unbiased_in_each_convention(low, high):
+@pytest.mark.parametrize("centre", [0, 0.5, 1])
+def test_real_positions_are_unbiased_in_each_convention(centre):
     rng = np.random.default_rng(2)
-    x, y = rng.uniform(low, high, (2, 200, 1000))
-    lists = [
-        rt.Edges(*row, rng.uniform(0, 2 * np.pi, 1000), (12, 12)) for row in zip(x, y, strict=True)
-    ]
+    rows = rng.uniform(
+        [[centre - 0.5]] * 2 + [[0]], [[centre + 11.5]] * 2 + [[2 * np.pi]], (200, 3, 1000)
+    )
+    lists = [rt.Edges(*row, (12, 12), pixel_centre=centre) for row in rows]
     correlation = rt.cooccurrence(lists, radius=10, angles=4).correlation
     assert abs(correlation - 1).max() < 0.03
-    turned = [rt.Edges(low + high - e.y, e.x, e.theta + np.pi / 2, (12, 12)) for e in lists]
+    down = [
+        rt.Edges(x, 11 + 2 * centre - y, -theta, (12, 12), pixel_centre=centre, y_down=True)
+        for x, y, theta in rows
+    ]
     np.testing.assert_allclose(
-        rt.cooccurrence(turned, radius=10, angles=4).correlation, correlation
+        rt.cooccurrence(down, radius=10, angles=4).correlation, correlation, 1e-4
     )
+
+
+@pytest.mark.parametrize(("centre", "first"), [(0, 0), (0.5, 0), (0.5, 0.5), (1, 1)])
+def test_rows_and_columns_find_their_pixels(centre, first):
+    column, row = np.add([[0, 6, 2], [0, 4, 3]], first)
+    sites = rt.Edges(column, row, [0, 0, 0], (5, 7), pixel_centre=centre, y_down=True).sites(4)
+    assert (sites.x.tolist(), sites.y.tolist()) == ([6, 2, 0], [0, 1, 4])
+
+
+def test_the_convention_is_not_guessed():
+    with pytest.raises(rt.InputError, match=r"x = -0.3 is outside .* pixel_centre 0.5"):
+        rt.Edges([-0.3], [1], [0], (5, 5))
+
+
+def test_a_million_coincident_edges_are_refused_at_once():
+    zeros = np.zeros(1_000_000)
+    with pytest.raises(rt.InputError, match="1,000,000 edges crowd together"):
+        rt.cooccurrence(rt.Edges(zeros, zeros, zeros, (9, 9)))
 
 
 def test_what_no_image_can_show_is_nan():
@@ -143,10 +165,15 @@ def test_without_polarity_each_edge_counts_both_ways():
     assert plain.correlation.mean() == pytest.approx(1, abs=0.02)
 
 
-def test_angles_in_half_a_turn_raise_a_warning():
+@pytest.mark.parametrize("start", [0, -np.pi / 2, -np.pi])
+def test_angles_in_half_a_turn_are_counted_without_polarity(start):
     edges = scattered(np.random.default_rng(5), 500, (40, 40))
-    with pytest.warns(UserWarning, match="polarity off"):
-        rt.cooccurrence(rt.Edges(edges.x, edges.y, edges.theta % np.pi, (40, 40)))
+    half = rt.Edges(edges.x, edges.y, np.round((edges.theta - start) % np.pi + start, 9), (40, 40))
+    found = rt.cooccurrence(half, radius=5)
+    assert not found.settings.polarity
+    assert np.array_equal(found.counts, rt.cooccurrence(edges, radius=5, polarity=False).counts)
+    assert rt.cooccurrence(edges, radius=5).settings.polarity
+    assert rt.cooccurrence(half, radius=5, polarity=True).settings.polarity
 
 
 @pytest.mark.parametrize(

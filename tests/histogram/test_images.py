@@ -131,7 +131,8 @@ def test_van_haterens_border_makes_no_edges(tmp_path):
 
 def test_further_frames_are_reported(tmp_path):
     (tmp_path / "a.tif").write_bytes(tiff(np.stack([GREY] * 5)))
-    assert "first of its 5 frames" in rt.cooccurrence(tmp_path).sources[0].note
+    with pytest.warns(UserWarning, match="first of its 5 frames"):
+        assert "first of its 5 frames" in rt.cooccurrence(tmp_path).sources[0].note
 
 
 @pytest.mark.parametrize("name", [*FILES, "a.jpg"])

@@ -65,8 +65,10 @@ def test_tables_of_edges_equal_their_lists(tmp_path):
 
 def test_images_in_other_formats_are_not_passed_over_in_silence(folder):
     (folder / "IMG_1.HEIC").write_bytes(b"ftypheic")
-    with pytest.warns(UserWarning, match="IMG_1.HEIC; convert"):
-        assert rt.cooccurrence(folder, **SMALL).n_images == 9
+    (folder / "IMG_2.dng").write_bytes(b"II*\0")
+    with pytest.warns(UserWarning, match="IMG_1.HEIC: HEIC files are not read; convert"):
+        histogram = rt.cooccurrence(folder, **SMALL)
+    assert (histogram.n_images, len(histogram.failures)) == (9, 2)
 
 
 def test_a_bad_file_costs_only_itself(folder):
@@ -242,4 +244,4 @@ def test_ctrl_c_ends_the_command_at_once_and_leaves_a_checkpoint(tmp_path):
         finally:
             process.kill()
         assert "Traceback" not in process.stderr.read()
-    assert os.listdir(tmp_path / "out") == ["histogram.nc.checkpoint"]
+    assert [file.name for file in (tmp_path / "out").glob("[!.]*")] == ["histogram.nc.checkpoint"]

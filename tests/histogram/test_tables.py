@@ -7,14 +7,14 @@ from hypothesis import strategies as st
 
 import rototrans as rt
 from rototrans.files import tables
-from rototrans.files.tables import read_points
+from rototrans.files.point_tables import as_points
 
 EXPECTED = {"x": [1.5, 1234.5], "y": [2, -3], "theta": [0.5, -1]}
 
 
 def read(folder, text, **options):
     (folder / "points.csv").write_bytes(text if isinstance(text, bytes) else text.encode())
-    return read_points(folder / "points.csv", **options)
+    return as_points(folder / "points.csv", **options)
 
 
 @pytest.mark.parametrize(
