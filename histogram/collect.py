@@ -40,6 +40,7 @@ def cooccurrence(
     threshold: float | None = None,
     log: bool = Settings.log,
     thin: bool = Settings.thin,
+    lines: str | None = None,
     polarity: bool | None = None,
     radius: int = Settings.radius,
     angles: int = Settings.angles,
@@ -82,7 +83,7 @@ def cooccurrence(
     """
     detector = (filter_width, support, quantile, threshold, log, thin)
     stated = True if polarity is None else polarity
-    settings = Settings(*detector, stated, radius, angles, "same" if same_curve else "all")
+    settings = Settings(*detector, stated, radius, angles, lines, "same" if same_curve else "all")
     reader = Reader(
         Choice(channel, frame),
         Conventions(degrees, y_down, clockwise, unit, pixel_size),

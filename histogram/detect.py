@@ -1,4 +1,4 @@
-"""Oriented edges by steerable Gaussian derivatives."""
+"""Oriented edges by steerable Gaussian derivatives, or the centres of lines."""
 
 import math
 from dataclasses import replace
@@ -22,6 +22,7 @@ from rototrans.runtime.errors import InputError
 _TIE = 1e-5  # gradients this close are equal, so that rounding cannot choose among a drawing's
 _FAINT = 0.05  # of the typical edge: below it lie a filter's tails and JPEG's ringing
 _ROUNDING = 1e-6  # of the typical edge: below it nothing is an edge, under any rule
+_LINE_ROUNDING = 1e-5  # of the image's range: the line filters' transforms leave less
 _OUTLIERS = 200  # the strongest gradients, as round a few hot pixels, say nothing of the typical
 _STRIDE = 61  # px between the samples of a first look at the gradients
 _SAMPLES = 20_000  # pixels at which the gradients' kurtosis is taken
@@ -42,6 +43,7 @@ def detect_edges(
     threshold: float | None = None,
     log: bool = Settings.log,
     thin: bool = Settings.thin,
+    lines: str | None = None,
     within: Any = None,
     channel: int | str | None = None,
     frame: int | None = None,
@@ -58,7 +60,7 @@ def detect_edges(
         within: A mask, as a file or array. Pixels at which it is 0 are treated as transparent.
         pixel_size: Such as "3 nm"; it is kept with the edges.
     """
-    settings = Settings(filter_width, support, quantile, threshold, log, thin)
+    settings = Settings(filter_width, support, quantile, threshold, log, thin, lines=lines)
     source = masked(as_picture(image, channel=channel, frame=frame), within)
     return replace(find_edges(source, settings), pixel_size=pixel_size)  # type: ignore[arg-type]
 
@@ -90,10 +92,13 @@ def find_edges(source: Picture, settings: Settings) -> Edges:
         )
     # As one block these are reused by the allocator; as two they are paged in for every image.
     image, strength = np.empty((2, height, width), np.float32)
-    inner = (height - 2 * reach, width - 2 * reach)
-    strength = strength.ravel()[: inner[0] * inner[1]].reshape(inner)
     unit = _normalise(source, settings.log, image)
     taps = gaussian_taps(settings.filter_width, reach)
+    kurtosis = _kurtosis(image, taps)
+    if settings.lines is not None:
+        return replace(_line_centres(image, settings, unit), kurtosis=kurtosis)
+    inner = (height - 2 * reach, width - 2 * reach)
+    strength = strength.ravel()[: inner[0] * inner[1]].reshape(inner)
     gradient_strength(image, *taps, strength)
     hidden = None if source.hidden is None else np.isnan(strength)
     seen = strength.size - (0 if hidden is None else int(np.count_nonzero(hidden)))
@@ -110,12 +115,33 @@ def find_edges(source: Picture, settings: Settings) -> Edges:
     if settings.thin:
         peak = peaks_across(strength, x, y, gx, gy, _TIE)
         x, y, gx, gy = x[peak], y[peak], gx[peak], gy[peak]
-    kurtosis = _kurtosis(image, taps)
     del image, strength
     mask = None if hidden is None else np.pad(hidden[::-1], reach, constant_values=True)
     theta = np.arctan2(gx, -gy)
     return Edges(
         x + reach, y + reach, theta, (height, width), mask=mask, margin=margin, kurtosis=kurtosis
+    )
+
+
+def _line_centres(image: np.ndarray, settings: Settings, unit: float) -> Edges:
+    from scipy.ndimage import maximum_filter
+
+    from rototrans.histogram import ridges
+    from rototrans.model.ridge_filters import filled
+
+    margin, unknown = settings.reach + 1, np.isnan(image)
+    hidden = maximum_filter(unknown, 2 * margin + 1, mode="constant", cval=True)
+    image = filled(-image if settings.lines == "dark" else image, unknown)
+    strength, theta = ridges.line_strength(image, settings.filter_width)
+    seen = np.maximum(strength[~hidden], 0)
+    index = _strong(np.where(hidden, np.nan, strength).ravel(), len(seen), settings, unit)
+    floor = ridges.noise_floor(seen) if settings.threshold is None and len(seen) else 0
+    y, x = np.divmod(index[strength.flat[index] > max(floor, _LINE_ROUNDING)], image.shape[1])
+    along = theta[y, x].astype(float)
+    kept = ridges.on_centre(image, strength, x, y, along, settings.filter_width)
+    mask = hidden[::-1] if unknown.any() else None
+    return Edges(
+        x[kept], y[kept], along[kept], image.shape, mask=mask, margin=margin, polarity=False
     )
 
 

@@ -4,10 +4,17 @@ import math
 from dataclasses import dataclass
 
 from rototrans.model.parameters import ANGLES, RADIUS
-from rototrans.runtime.errors import InputError, LimitError, require_count, require_positive
+from rototrans.runtime.errors import (
+    InputError,
+    LimitError,
+    require_choice,
+    require_count,
+    require_positive,
+)
 
 DEFAULT_QUANTILE = 0.9
 PIXEL_CENTRE = 0.5  # real positions fill [0, width], and whole ones number the pixels from 0
+LINES = ("dark", "bright")
 FILTER_WIDTHS = (0.3, 100.0)
 MAX_SUPPORT = 1001
 MAX_RADIUS = 500  # px
@@ -28,6 +35,8 @@ class Settings:
         polarity: If off, each edge counts at both θ and θ + π.
         radius: The longest offset, in px.
         angles: The number of angles in a full turn; even.
+        lines: "dark" or "bright": find the centres of such lines in place of edges. The filters
+            match lines about 2 to 8 times `filter_width` wide, and `threshold` is a contrast.
         pairs: Which pairs count: "all", or those on the "same" curve or on "different" ones.
     """
 
@@ -40,6 +49,7 @@ class Settings:
     polarity: bool = True
     radius: int = RADIUS
     angles: int = ANGLES
+    lines: str | None = None
     pairs: str = "all"
 
     def __post_init__(self) -> None:
@@ -63,6 +73,9 @@ class Settings:
             if getattr(self, name) not in (True, False):
                 raise InputError(f"{name} must be True or False; got {getattr(self, name)!r}")
             checked[name] = bool(getattr(self, name))
+        if self.lines is not None:
+            require_choice("lines", self.lines, LINES)
+            checked["thin"] = True
         for name, value in (checked | self._rule()).items():
             object.__setattr__(self, name, value)
         if self.cells > MAX_CELLS:

@@ -36,6 +36,7 @@ _DETECTOR = {
     "threshold": (float, "In place of a quantile: the least gradient, in white per px."),
     "log": (bool, "Filter the logarithm of the intensity."),
     "thin": (bool, "Keep only the peak across each edge."),
+    "lines": (str, "dark or bright: find the centres of such lines in place of edges."),
 }
 detector_options = group(
     *(option(name, text, getattr(Settings, name), kind) for name, (kind, text) in _DETECTOR.items())

@@ -42,23 +42,25 @@ def edge_overlay(
     size = (max(10 * width / longest, 3) + 1.8, max(10 * height / longest, 3) + 1)
     figure = NotebookFigure(figsize=size, dpi=np.clip(longest / 9, 100, 220), layout="compressed")
     axes = figure.subplots()
-    hue = ScalarMappable(Normalize(-np.pi, np.pi), colormaps["hsv"])
+    reach = np.pi if edges.polarity else np.pi / 2
+    hue = ScalarMappable(Normalize(-reach, reach), colormaps["hsv"])
+    colours = hue.to_rgba(wrap_angle(edges.theta * np.pi / reach) * reach / np.pi)
     stride = -(-longest // _DRAWN)
     canvas = _backdrop(picture.scaled()[::-1][::stride, ::stride])
     if longest <= _ARROWS:
-        _arrows(axes, edges, hue)
+        _arrows(axes, edges, colours)
     else:
         rows, columns = (
             np.minimum((position + 0.5 - edges.pixel_centre).astype(int), side - 1) // stride
             for position, side in ((edges.y, height), (edges.x, width))
         )
-        canvas[rows, columns] = hue.to_rgba(wrap_angle(edges.theta))[:, :3]
+        canvas[rows, columns] = colours[:, :3]
     axes.imshow(canvas, origin="lower", extent=(-0.5, width - 0.5, -0.5, height - 0.5))
     axes.set(xlabel=X, ylabel=Y)
     share = f"{len(edges):,} edges, {len(edges) / (height * width):.1%} of the pixels"
     axes.set_title(f"{title}: {share}" if title else share, parse_math=False)
     bar = figure.colorbar(hue, ax=axes, label=f"direction {THETA}", aspect=30)
-    angle_ticks(bar.long_axis)
+    angle_ticks(bar.long_axis, reach)
     return figure
 
 
@@ -72,13 +74,13 @@ def _backdrop(intensity: np.ndarray) -> np.ndarray:
     return np.where(seen[..., None], grey[..., None], _HIDDEN).astype(np.float32)
 
 
-def _arrows(axes: Axes, edges: Edges, hue: ScalarMappable) -> None:
+def _arrows(axes: Axes, edges: Edges, colours: np.ndarray) -> None:
     axes.quiver(
         edges.x,
         edges.y,
         np.cos(edges.theta),
         np.sin(edges.theta),
-        color=hue.to_rgba(wrap_angle(edges.theta)),
+        color=colours,
         pivot="middle",
         units="xy",
         scale=1.1,

@@ -29,7 +29,7 @@ def likelihood_ratio(pairs: CurvePairs, axes: Axes | Sequence[Axes] | None = Non
     """
     if not isinstance(pairs, CurvePairs):
         raise InputError(f"this figure needs what curve_pairs returns; got {type(pairs).__name__}")
-    panels = np.ravel(new_figure(15, 4.8).subplots(1, 3) if axes is None else axes)  # type: ignore[arg-type]
+    panels = np.ravel(new_figure(15, 4.2).subplots(1, 3) if axes is None else axes)  # type: ignore[arg-type]
     if len(panels) not in (1, 3):
         raise InputError(f"this figure needs one or three axes; got {len(panels)}")
     same, different = _in_sectors(pairs.same), _in_sectors(pairs.different)
@@ -43,8 +43,9 @@ def likelihood_ratio(pairs: CurvePairs, axes: Axes | Sequence[Axes] | None = Non
     for panel, (title, label, values) in zip(panels, shown[-len(panels) :], strict=True):
         strokes = _strokes(pairs.same, values)
         panel.add_collection(strokes)
+        panel.set_facecolor("0.15")
         reach = pairs.same.grid.axes[0][-1]
-        panel.plot([-0.05 * reach, 0.05 * reach], [0, 0], color="black", linewidth=2.5)
+        panel.plot([-0.05 * reach, 0.05 * reach], [0, 0], color="white", linewidth=2.5)
         limits = (-1.05 * reach, 1.05 * reach)
         panel.set(xlim=limits, ylim=limits, aspect="equal", xlabel=X, ylabel=Y, title=title)
         panel.figure.colorbar(strokes, ax=panel, label=label, extend="both", shrink=0.85)
@@ -80,6 +81,6 @@ def _strokes(histogram: Histogram, values: np.ndarray) -> LineCollection:
         list(np.stack([ends.real, ends.imag], -1)[order]),
         array=np.clip(values.ravel()[order], 1 / _RANGE, _RANGE),
         norm=LogNorm(1 / _RANGE, _RANGE),
-        cmap="turbo",
+        cmap="RdYlBu_r",
         linewidths=1.1,
     )
