@@ -14,6 +14,9 @@ from .fitting.result import Fit as Fit
 from .fitting.simulate import simulate_edges as simulate_edges
 from .fitting.simulate import simulate_image as simulate_image
 from .histogram.collect import cooccurrence as cooccurrence
+from .histogram.curve_pairs import CurvePairs as CurvePairs
+from .histogram.curve_pairs import curve_pairs as curve_pairs
+from .histogram.curves import Curves as Curves
 from .histogram.detect import detect_edges as detect_edges
 from .histogram.edges import Edges as Edges
 from .histogram.imported import read_histogram as read_histogram

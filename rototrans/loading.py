@@ -13,6 +13,7 @@ _CLASSES: dict[str, Callable[[], type[Stored]]] = {
     "solution": lambda: rt.Solution,
     "family": lambda: rt.Family,
     "histogram": lambda: rt.Histogram,
+    "pair of curve histograms": lambda: rt.CurvePairs,
     "fit": lambda: rt.Fit,
     "completion field": lambda: rt.CompletionField,
     "set of closed contours": lambda: rt.ClosedContours,

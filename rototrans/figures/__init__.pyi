@@ -7,6 +7,7 @@ from .edges import edge_overlay as edge_overlay
 from .estimates import error_curve as error_curve
 from .estimates import mixture_distribution as mixture_distribution
 from .estimates import sensitivity as sensitivity
+from .likelihood import likelihood_ratio as likelihood_ratio
 from .mesh import mesh_cut as mesh_cut
 from .slices import isocontours as isocontours
 from .slices import residuals as residuals
