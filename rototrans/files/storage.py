@@ -2,24 +2,28 @@
 
 from __future__ import annotations
 
+import os
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import fields
 from numbers import Integral
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
+import numpy as np
+
 from rototrans import __version__
+from rototrans.files.labels import arranged, labelled
+from rototrans.files.netcdf import read_netcdf, write_netcdf
 from rototrans.model.parameters import Model
-from rototrans.runtime.atomic import PathLike, atomic
-from rototrans.runtime.errors import InputError, LimitError
+from rototrans.runtime.atomic import PathLike
+from rototrans.runtime.errors import InputError
 from rototrans.runtime.parallel import Comm, Serial, on_root
 
 if TYPE_CHECKING:
     import xarray as xr
 
 FORMAT_VERSION = 2
-MAX_BYTES = 20_000_000_000
 _SINCE_FORMAT_2 = ("alpha", "curvature", "speed", "tangent_diffusion", "normal_diffusion")
 
 
@@ -46,12 +50,7 @@ class Stored(ABC):
                 format_version=FORMAT_VERSION,
                 rototrans_version=__version__,
             )
-            for variable in dataset.variables.values():
-                if variable.ndim and variable.size and variable.dtype.kind in "fiu":
-                    # Damage then shows as an error on reading, and not as other numbers.
-                    variable.encoding |= {"fletcher32": True, "contiguous": False}
-            with atomic(path) as draft:
-                dataset.to_netcdf(draft, engine="h5netcdf")
+            write_netcdf(labelled(_without_folders(dataset)), path)
 
         on_root(comm or Serial(), write)
 
@@ -66,31 +65,14 @@ class Stored(ABC):
         if (kind := dataset.attrs["kind"]) != cls.kind:
             raise InputError(f"{path}: it holds a {kind}, but a {cls.kind} is needed here")
         try:
-            return cls.from_dataset(dataset)
+            return cls.from_dataset(arranged(dataset))
         except (KeyError, ValueError, TypeError) as error:
             raise InputError(f"{path}: this {kind} is incomplete or damaged: {error}") from None
 
 
 def read_dataset(path: PathLike) -> xr.Dataset:
     """Read a file that `Stored.save` wrote."""
-    import xarray as xr
-
-    if not Path(path).is_file():
-        raise InputError(f"{path}: no such file")
-    try:
-        # Indexes would be read at once, before the size is checked.
-        with xr.open_dataset(path, engine="h5netcdf", create_default_indexes=False) as dataset:
-            _check_header(dataset, path)
-            dataset.load()
-        return dataset.assign_coords(dict(dataset.coords.variables))
-    except InputError:
-        raise
-    except Exception as error:  # HDF5 reports damage through many types
-        cause = " ".join(str(error).split())
-        raise InputError(f"{path}: not a readable NetCDF-4 file: {cause}") from None
-
-
-def _check_header(dataset: xr.Dataset, path: PathLike) -> None:
+    dataset = read_netcdf(path)
     kind, found = dataset.attrs.get("kind"), dataset.attrs.get("format_version")
     if not isinstance(kind, str) or not isinstance(found, Integral):
         raise InputError(f"{path}: a NetCDF file, but not one that rototrans wrote")
@@ -99,11 +81,25 @@ def _check_header(dataset: xr.Dataset, path: PathLike) -> None:
             f"{path}: written in format {found}, and this release reads up to {FORMAT_VERSION}; "
             "upgrade rototrans"
         )
-    if dataset.nbytes > MAX_BYTES:
-        raise LimitError(
-            f"{path}: it holds {dataset.nbytes / 1e9:.3g} GB, over the limit of "
-            f"{MAX_BYTES / 1e9:g} GB; open it with xarray"
-        )
+    return dataset
+
+
+def _without_folders(dataset: xr.Dataset) -> xr.Dataset:
+    """`dataset` with absolute paths cut down to what tells them apart: results get passed on."""
+    texts = {name: v for name, v in dataset.data_vars.variables.items() if v.dtype.kind in "OU"}
+    values = [*dataset.attrs.values(), *(text for v in texts.values() for text in v.values.flat)]
+    paths = [text for text in values if isinstance(text, str) and os.path.isabs(text)]
+    if not paths:
+        return dataset
+    top = os.path.join(os.path.commonpath([os.path.dirname(path) for path in paths]), "")
+    start = re.compile(rf"(?<![^\s'\"(]){re.escape(top)}(?=\S)")  # a note may quote a path
+
+    def cut(text: Any) -> Any:
+        return start.sub("", text) if isinstance(text, str) else text
+
+    each = np.frompyfunc(cut, 1, 1)
+    arrays = {name: v.copy(data=np.asarray(each(v.values), v.dtype)) for name, v in texts.items()}
+    return dataset.assign(arrays).assign_attrs({k: cut(v) for k, v in dataset.attrs.items()})
 
 
 def model_from(attributes: Mapping[Any, Any]) -> Model:

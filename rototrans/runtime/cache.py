@@ -1,6 +1,7 @@
 """The user's cache folder. Anything in it may be deleted, damaged or written concurrently."""
 
 import hashlib
+import io
 import os
 import re
 import shutil
@@ -78,23 +79,36 @@ def code_digest(*places: Path) -> str:
     return hashlib.sha256("".join(sorted(sources.values())).encode()).hexdigest()
 
 
-def _entry(key: str) -> Path:
-    return cache_folder("arrays") / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.npz"
+def recall_bytes(folder: str, key: str) -> bytes | None:
+    """What was remembered under `key`, which must spell out all that it depends on."""
+    try:
+        entry = _entry(folder, key).read_bytes()
+    except OSError:
+        return None
+    return entry[32:] if entry[:32] == _checksum(key, entry[32:]) else None
+
+
+def remember_bytes(folder: str, key: str, content: bytes) -> None:
+    """Store `content` for `recall_bytes`. A full disk costs the entry, not the job."""
+    with suppress(InputError, OSError), atomic(_entry(folder, key)) as draft:
+        draft.write_bytes(_checksum(key, content) + content)
 
 
 def recall(key: str) -> dict[str, np.ndarray] | None:
-    """The arrays remembered under `key`, which must spell out all that they depend on."""
-    try:
-        with open(_entry(key), "rb") as file, np.load(file) as entry:
-            arrays = dict(entry)
-            names = arrays.pop("_names").tolist()
-            return arrays if names == [key, *sorted(arrays)] else None
-    except Exception:  # absent, or damaged: zip members carry a checksum
-        return None
+    """As `recall_bytes`, for named arrays."""
+    content = recall_bytes("arrays", key)
+    return None if content is None else dict(np.load(io.BytesIO(content)))
 
 
-def remember(key: str, arrays: dict[str, np.ndarray]) -> None:
-    """Store `arrays` for `recall`. A full disk costs the entry, not the job."""
-    with suppress(InputError), atomic(_entry(key)) as draft:
-        members: dict[str, Any] = {"_names": np.array([key, *sorted(arrays)]), **arrays}
-        np.savez(draft, **members)
+def remember(key: str, arrays: dict[str, Any]) -> None:
+    """As `remember_bytes`, for named arrays."""
+    np.savez(content := io.BytesIO(), **arrays)
+    remember_bytes("arrays", key, content.getvalue())
+
+
+def _entry(folder: str, key: str) -> Path:
+    return cache_folder(folder) / f"{_checksum(key, b'').hex()[:32]}.entry"
+
+
+def _checksum(key: str, content: bytes) -> bytes:
+    return hashlib.sha256(key.encode(errors="backslashreplace") + content).digest()

@@ -3,12 +3,14 @@
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
 import pytest
 import xarray as xr
 from hypothesis import given
 from hypothesis import strategies as st
 
 import rototrans as rt
+from rototrans.files.storage import Stored
 from rototrans.loading import _CLASSES
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -88,3 +90,58 @@ def test_a_flipped_byte_is_refused_or_harmless(tmp_path_factory, at, flip):
     (path := tmp_path_factory.mktemp("flip") / "flip.nc").write_bytes(data)
     with suppress(rt.InputError):
         assert rt.load(path).total.equals(rt.load(STORED / "solution.nc").total)
+
+
+def shuffled(dataset):
+    """Every variable transposed, and every labelled dimension in another order."""
+    rng = np.random.default_rng(0)
+    orders = {dim: np.roll(rng.permutation(dataset.sizes[dim]), 1) for dim in dataset.indexes}
+    return dataset.isel(orders).transpose().drop_encoding()
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+@pytest.mark.parametrize("saved_again", [False, True])
+def test_a_file_is_read_by_label(path, saved_again, tmp_path):
+    result = rt.load(path)
+    if saved_again:
+        result.save(path := tmp_path / "again.nc")
+    dataset = xr.load_dataset(path)
+    if not saved_again:  # a fit's parameters keep the order in which the old file names them
+        dataset = shuffled(dataset).sel({d: dataset[d] for d in {"parameter"} & {*dataset.dims}})
+    else:
+        assert set(dataset.indexes) == set(dataset.dims)
+        dataset = shuffled(dataset)
+    dataset["theta"] = dataset["theta"].copy(data=dataset["theta"].values % (2 * np.pi))
+    dataset.to_netcdf(tmp_path / "shuffled.nc", engine="h5netcdf")
+    xr.testing.assert_allclose(rt.load(tmp_path / "shuffled.nc").to_dataset(), result.to_dataset())
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "cause"),
+    [
+        ("contours", lambda d: d.isel(spot=slice(1, None)), "along spot have been removed"),
+        ("histogram", lambda d: d.isel(theta=slice(4)), "round the circle"),
+        ("histogram", lambda d: d.isel(x=[0, 1, 3]), "even spacing"),
+        ("solution", lambda d: d.drop_vars("y"), "no labels along y"),
+    ],
+)
+def test_a_file_that_lost_some_labels_is_refused(tmp_path, name, change, cause):
+    rt.load(STORED / f"{name}.nc").save(path := tmp_path / "a.nc")
+    change(xr.load_dataset(path)).drop_encoding().to_netcdf(path, engine="h5netcdf")
+    with pytest.raises(rt.InputError, match=cause):
+        rt.load(path)
+
+
+def test_a_stored_result_names_no_folder_of_this_machine(tmp_path):
+    class Named(Stored):
+        kind = from_dataset = "names"
+
+        def to_dataset(self):
+            notes = ["", "the same as /home/me/a/1.png", "3/4 masked"]
+            names = ["/home/me/a/1.png", "/home/me/b/1.png", "image 2"]
+            return xr.Dataset({"name": ("n", names), "note": ("n", notes)})
+
+    Named().save(tmp_path / "a.nc")
+    stored = xr.load_dataset(tmp_path / "a.nc")
+    assert stored["name"].values.tolist() == ["a/1.png", "b/1.png", "image 2"]
+    assert stored["note"].values.tolist() == ["", "the same as a/1.png", "3/4 masked"]
