@@ -3,6 +3,7 @@
 import os
 import pickle
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
@@ -65,7 +66,9 @@ def communicator(comm: Comm = None) -> Comm:
     if "mpi4py.MPI" not in sys.modules and ranks == 1:
         return Serial()
     try:
-        from mpi4py import MPI
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "suspicious MPI")  # it becomes the error below
+            from mpi4py import MPI
     except (ImportError, RuntimeError):  # the latter if it finds no MPI library
         raise MissingDependencyError(
             "running on several ranks needs mpi4py: install it, or run without mpirun"

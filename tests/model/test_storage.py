@@ -1,5 +1,6 @@
 """Stored files: those of earlier releases, and damaged or foreign ones."""
 
+import pickle
 from contextlib import suppress
 from pathlib import Path
 
@@ -19,6 +20,14 @@ FILES = sorted(STORED.glob("*.nc"))
 
 def test_a_file_of_every_kind_is_kept():
     assert {rt.load(path).kind for path in FILES} == set(_CLASSES)
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)
+def test_a_stored_result_pickles(path):
+    result = rt.load(path)
+    xr.testing.assert_identical(
+        pickle.loads(pickle.dumps(result)).to_dataset(), result.to_dataset()
+    )
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.name)

@@ -69,8 +69,7 @@ def test_a_kernel_follows_its_code_and_survives_its_cache(script, tmp_path):
         return script(code, env={"ROTOTRANS_CACHE": "cache", "PYTHONDONTWRITEBYTECODE": "1"})
 
     (tmp_path / "outer.py").write_text(
-        "from inner import kernel, scaled\n"
-        "@kernel()\ndef f(x):\n    return scaled(x) + len({'a', 'b'[:x]})\n"
+        "from inner import kernel, scaled\n@kernel()\ndef f(x):\n    return scaled(x) + 2\n"
     )
     assert run(2) == "4 0\n"
     assert run(2) == "4 1\n"

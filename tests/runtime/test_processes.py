@@ -120,3 +120,15 @@ def test_a_killed_owner_holds_nothing_up(lock, here):
         os.utime(owner, (0, 0), follow_symlinks=False)
     with locked(lock, wait=False) as held, locked(lock, wait=False) as again:
         assert held and not again
+
+
+def test_a_forked_worker_can_multiply_after_its_parent_has(script):
+    code = """
+        import multiprocessing, numpy as np, rototrans as rt
+        def work(n):
+            return rt.Model().alpha * (np.ones((n, n)) @ np.ones((n, n)))[0, 0]
+        work(400)
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            print(pool.apply_async(work, [400]).get(20))
+    """
+    assert script(code, env={"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}) == "800.0\n"
