@@ -1,6 +1,7 @@
 name: rototrans
 channels:
   - conda-forge
+  - nodefaults
 dependencies:
   - python=3.12
   # Finite elements
