@@ -132,3 +132,20 @@ def test_a_forked_worker_can_multiply_after_its_parent_has(script):
             print(pool.apply_async(work, [400]).get(20))
     """
     assert script(code, env={"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}) == "800.0\n"
+
+
+def test_an_interrupt_that_lands_in_a_destructor_is_not_lost(script):
+    code = """
+        import signal, time
+        from rototrans.runtime.process import take_over_process
+        take_over_process()
+        class Doomed:
+            def __del__(self):
+                signal.raise_signal(signal.SIGTERM)
+        try:
+            Doomed()
+            time.sleep(20)
+        except KeyboardInterrupt:
+            print("interrupted")
+    """
+    assert script(code) == "interrupted\n"

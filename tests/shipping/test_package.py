@@ -6,6 +6,11 @@ import zipfile
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
+LIBRARIES = (
+    "numpy scipy xarray pandas matplotlib numba dolfinx ufl basix mpi4py petsc4py PIL skimage"
+)
+SKIPPED = ",".join(f"{name}.*" for name in [*LIBRARIES.split(), "tifffile", "imagecodecs", "rich"])
+SKIP = "follow_imports = skip\nfollow_imports_for_stubs = true\n"
 
 
 def test_the_wheel_holds_one_name_and_works_outside_the_checkout(shell, script, tmp_path):
@@ -27,6 +32,20 @@ def test_the_wheel_holds_one_name_and_works_outside_the_checkout(shell, script, 
         print(rt.model.grid.__file__)
     """
     assert script(code, env={"PYTHONPATH": "site"}).startswith(str(tmp_path / "site"))
+
+    # A user's type checker sees through the lazy names. Other libraries are skipped, for speed.
+    (tmp_path / "user.py").write_text(
+        "import rototrans as rt\n"
+        "reveal_type(rt.solve(rt.Model(0.2)).model.sigma)\n"
+        "reveal_type(rt.cooccurrence([]))\n"
+        "rt.Model(sigma='wide')\n"
+    )
+    (tmp_path / "mypy.ini").write_text(f"[mypy]\n[mypy-{SKIPPED}]\n{SKIP}")
+    done = shell(sys.executable, "-m", "mypy", "user.py", env={"PYTHONPATH": "site"})
+    lines = done.stdout.replace("builtins.", "").splitlines()
+    assert len(lines) == 4, done.stdout
+    assert '"float"' in lines[0] and "rototrans.histogram.result.Histogram" in lines[1]
+    assert '"sigma" to "Model" has incompatible type' in lines[2]
 
 
 def test_help_loads_no_numerical_library(script):
