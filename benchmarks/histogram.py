@@ -3,7 +3,7 @@
     python benchmarks/histogram.py VAN_HATEREN_FOLDER [--rows counting files cores large accuracy]
     python benchmarks/histogram.py VAN_HATEREN_FOLDER --rows database [--repeats 100]
 
-Each row takes one to two minutes at most. The database takes about four, and runs only if named.
+Each row takes one to two minutes at most. The database takes about two, and runs only if named.
 The baselines take seconds for each image at 10% edge pixels, so they and we get every fifth there.
 """
 
@@ -92,7 +92,7 @@ def cores(files):
 
 
 def database(files, repeats):
-    """With checkpoints, as the command runs. The target is 300 s for 4,000 images."""
+    """With checkpoints, as the command runs. The target is 150 s for 4,000 images."""
     with tempfile.TemporaryDirectory() as folder:
         tenth, whole = (
             _job(files, times, 0.9, 2, 1, f"{folder}/{times}")
@@ -100,7 +100,7 @@ def database(files, repeats):
         )
     images = repeats * len(files)
     work = f"{images:,} images at 10%, two ranks"
-    verdict(work, whole["seconds"], at_most=300 * images / 4000, unit=" s")
+    verdict(work, whole["seconds"], at_most=150 * images / 4000, unit=" s")
     detail = f"{tenth['gigabytes']:.3g} GB for a tenth of them"
     verdict(f"{work}: memory a rank", whole["gigabytes"], at_most=1, unit=" GB", detail=detail)
 

@@ -18,6 +18,7 @@ from rototrans.histogram.edges import Edges, checked_shape
 from rototrans.runtime.errors import InputError, LimitError, require_positive
 
 PIXEL_SMOOTHING = 1.5  # px: it leaves a digital straight line's direction within a few degrees
+MAX_SMOOTHING = 100.0  # px
 MAX_LENGTH = 100_000_000  # px, of all curves together
 _SLACK = 1.5  # px by which a curve may leave its image, whichever way its pixels are numbered
 
@@ -77,13 +78,15 @@ class Curves:
         )
         if smoothing is None:
             smoothing = PIXEL_SMOOTHING if all(map(_is_chain, curves)) else 0.0
+        if require_positive("smoothing", smoothing, or_zero=True) > MAX_SMOOTHING:
+            raise LimitError(f"smoothing {smoothing} is over the limit of {MAX_SMOOTHING:g} px")
         vars(self).update(
             points=curves,
             image=numbers,
             drawing=_numbered("drawing", drawing, len(given))[0],
             names=tuple(map(str, names)),
             shapes=shapes,
-            smoothing=require_positive("smoothing", smoothing, or_zero=True),
+            smoothing=float(smoothing),
             pixel_size=as_pixel_size(pixel_size),
         )
         if not (length := self.lengths.sum()) <= MAX_LENGTH:
@@ -320,7 +323,7 @@ def _smoothed(curve: np.ndarray, width: float) -> np.ndarray:
     """A Gaussian along the curve. An open curve keeps its ends, and its directions there."""
     if not width or not (arc := _arc(curve))[-1]:
         return curve
-    count = int(np.ceil(arc[-1] / min(0.5, width))) if width > 0.1 else len(curve)
+    count = int(np.ceil(arc[-1] / 0.5))
     even = _at(curve, arc, np.linspace(0, arc[-1], count + 1))
     reach = min(int(4 * width * count / arc[-1]), count)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) * arc[-1] / count / width) ** 2)

@@ -89,6 +89,8 @@ def find_edges(source: Picture, settings: Settings) -> Edges:
         raise TooSmallError(
             f"too small to hold an edge: {width} × {height} px, "
             f"where the filter needs {2 * margin + 1} × {2 * margin + 1}"
+            + "; if these are points, make Curves or Edges of them"
+            * (width in (2, 3))
         )
     # As one block these are reused by the allocator; as two they are paged in for every image.
     image, strength = np.empty((2, height, width), np.float32)
@@ -151,7 +153,7 @@ def _kurtosis(image: np.ndarray, taps: tuple[np.ndarray, np.ndarray]) -> float:
     step = int(math.sqrt(height * width / _SAMPLES)) | 1  # odd, so not in step with JPEG's blocks
     y, x = np.mgrid[:height:step, :width:step].reshape(2, -1)
     gradient = np.array(gradient_at(image, *taps, x, y))
-    gradient = gradient[:, np.isfinite(gradient).all(0)]
+    gradient = gradient.compress(np.isfinite(gradient).all(0), 1)
     if not gradient.size:
         return math.nan
     squares = np.square(gradient - gradient.mean(1, keepdims=True))

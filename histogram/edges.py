@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from rototrans.files.images import read_image
 from rototrans.files.names import naming
 from rototrans.files.point_tables import Conventions, as_points
 from rototrans.files.tables import Table
@@ -74,7 +75,7 @@ class Edges:
         theta: ArrayLike,
         shape: tuple[int, int],
         *,
-        mask: ArrayLike | None = None,
+        mask: Any = None,
         margin: int = 0,
         pixel_centre: float = PIXEL_CENTRE,
         polarity: bool = True,
@@ -102,6 +103,7 @@ class Edges:
                     f"shape is (height, width), and with pixel_centre {pixel_centre:g} positions "
                     f"start at {start:g}"
                 )
+        mask = read_image(mask) != 0 if isinstance(mask, str | os.PathLike) else mask
         hidden = None if mask is None else np.asarray(mask, dtype=bool)
         if hidden is not None and hidden.shape != shape:
             raise InputError(f"the mask has shape {hidden.shape}, but the image has {shape}")

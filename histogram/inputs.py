@@ -11,6 +11,7 @@ import numpy as np
 from rototrans.files.folders import files_under
 from rototrans.files.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, pixel_count
 from rototrans.files.names import printable, short_names
+from rototrans.files.outputs import own_results
 from rototrans.files.pixels import is_image
 from rototrans.files.tables import TABLE_SUFFIXES, head_of, names_columns, starts_with_numbers
 from rototrans.histogram.curve_files import holds_outlines
@@ -45,7 +46,7 @@ def gather(items: Any, comm: Comm) -> list[Any]:
     if not listed:
         raise InputError("no images were given")
     paths = dict.fromkeys(item for item in listed if isinstance(item, str))
-    found = on_root(comm, lambda: {path: _files(path) for path in paths})
+    found = on_root(comm, lambda: _without_results({path: _files(path) for path in paths}))
     return [one for item in listed for one in (found[item] if isinstance(item, str) else [item])]
 
 
@@ -85,6 +86,19 @@ def is_table(content: Any) -> bool:
 def is_frame(content: Any) -> bool:
     """Whether this is a table in memory: a DataFrame, or a dict of columns."""
     return isinstance(content, dict) or hasattr(content, "columns")
+
+
+def _without_results(found: dict[str, list[str]]) -> dict[str, list[str]]:
+    """A folder of nothing but our results is data only on its own: the shell's * names it too."""
+    ours = [p for p, files in found.items() if os.path.isdir(p) and own_results(files[:1])]
+    if not ours or len(ours) == len(found):
+        return found
+    warnings.warn(
+        f"passed over {printable(ours[0])}, which holds only results of rototrans; "
+        "name its files to count them",
+        stacklevel=2,
+    )
+    return found | {path: [] for path in ours}
 
 
 def _files(path: str) -> list[str]:

@@ -111,7 +111,7 @@ def _sectors(theta: np.ndarray) -> int:
 
 
 def fills_half_a_turn(directions: int) -> bool:
-    """Whether angles in these sectors reach both ends of half a turn, and go no further.
+    """Whether angles in these sectors come near both ends of half a turn, and go no further.
 
     They are then orientations. Only there would it be wrong to take them for directions, as two
     that are nearly parallel would count as opposed.
@@ -120,7 +120,7 @@ def fills_half_a_turn(directions: int) -> bool:
     if len(used) < 3:
         return False
     span = SECTORS - np.diff(used, append=used[0] + SECTORS).max()
-    return bool(SECTORS // 2 - 3 <= span <= SECTORS // 2)
+    return bool(3 * SECTORS // 8 <= span <= SECTORS // 2)
 
 
 def _refuse_crowds(sites: Sites) -> None:

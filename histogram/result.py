@@ -148,6 +148,7 @@ class Histogram(Stored):
     def __str__(self) -> str:
         images = f"{self.n_images:,} image{'s' * (self.n_images != 1)}"
         origin = f"of {self.n_pairs:,} pairs among {self.n_edges:,} edges in {images}"
+        origin += ", without polarity" if self.settings and not self.settings.polarity else ""
         size = " × ".join(map(str, self.grid.shape))
         scale = f", at {self.pixel_size} a pixel" if self.pixel_size else ""
         return f"{size} histogram {origin if self.settings else 'computed elsewhere'}{scale}"

@@ -25,23 +25,28 @@ _HIDDEN = (0.15, 0.2, 0.35)
 
 
 def edge_overlay(
-    image: Any, edges: Edges | None = None, title: str = "", **options: Any
-) -> NotebookFigure:
+    image: Any, edges: Any = None, title: str = "", *, axes: Axes | None = None, **options: Any
+) -> Any:
     """The image, a path or an array, with each edge coloured by its direction.
 
-    Without `edges`, they are found by `detect_edges` with `options`. Where the image is
-    transparent, masked or NaN it is dark blue.
+    `edges` are `Edges` or a table. Without them, they are found by `detect_edges` with `options`.
+    Where the image is transparent, masked or NaN it is dark blue.
     """
     choice = {name: options.pop(name, None) for name in ("channel", "frame")}
     picture = masked(as_picture(image, **choice), options.pop("within", None))
-    edges = detect_edges(picture, **options) if edges is None else edges
     height, width = picture.values.shape
+    if edges is None:
+        edges = detect_edges(picture, **options)
+    elif not isinstance(edges, Edges):
+        edges = Edges.read(edges, (height, width), **options)
     if edges.shape != (height, width):
         raise InputError(f"the edges' shape is {edges.shape}, but the image's is {height, width}")
     longest = max(height, width)
-    size = (max(10 * width / longest, 3) + 1.8, max(10 * height / longest, 3) + 1)
-    figure = NotebookFigure(figsize=size, dpi=np.clip(longest / 9, 100, 220), layout="compressed")
-    axes = figure.subplots()
+    if axes is None:
+        size = (max(10 * width / longest, 3) + 1.8, max(10 * height / longest, 3) + 1)
+        dpi = np.clip(longest / 9, 100, 220)
+        axes = NotebookFigure(figsize=size, dpi=dpi, layout="compressed").subplots()
+    figure = axes.figure
     reach = np.pi if edges.polarity else np.pi / 2
     hue = ScalarMappable(Normalize(-reach, reach), colormaps["hsv"])
     colours = hue.to_rgba(wrap_angle(edges.theta * np.pi / reach) * reach / np.pi)

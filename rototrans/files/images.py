@@ -22,7 +22,7 @@ UNREAD_SUFFIXES = (  # pictures all the same; camera raw files would pass for th
     *(".heic", ".heif", ".jxl", ".exr", ".hdr", ".psd", ".czi", ".nd2", ".lif", ".dcm", ".fits"),
     *(".dng", ".cr2", ".cr3", ".nef", ".nrw", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw"),
 )
-_PILLOW_FORMATS = ("PNG", "JPEG", "TIFF", "WEBP", "BMP", "GIF", "PPM", "JPEG2000")
+_PILLOW_FORMATS = ("PNG", "JPEG", "WEBP", "BMP", "GIF", "PPM", "JPEG2000")
 _VAN_HATEREN = (1024, 1536)
 _ORIENTATION = 274  # the tag of EXIF
 _NETPBM = re.compile(rb"P([2356])" + rb"(?:\s|#[^\r\n]*+)+(\d{1,10})" * 3 + rb"\s")
@@ -239,10 +239,15 @@ def pillow_array(image: Any) -> np.ndarray:
 
 
 def pixel_count(path: PathLike) -> int:
-    """The pixels of an image, from its header; where Pillow cannot tell, the file's bytes."""
+    """The pixels of an image, from its header; where that cannot be read, the file's bytes."""
     from PIL import Image
 
     try:
+        if str(path).lower().endswith((".tif", ".tiff")):
+            import tifffile
+
+            with tifffile.TiffFile(path) as file:
+                return file.pages.first.imagewidth * file.pages.first.imagelength
         with Image.open(path, formats=_PILLOW_FORMATS) as image:
             return image.width * image.height
     except Exception:  # `load_picture` will say what is wrong

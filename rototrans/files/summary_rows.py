@@ -12,7 +12,7 @@ from rototrans.runtime.errors import InputError
 _WORDS = ("total", "sum", "mean", "average", "avg", "median", "std", "count")
 _SUMMARY = re.compile(rf"(.* |sub)?({'|'.join(_WORDS)})(s|mary|ev)?( .*|:)?", re.IGNORECASE)
 _LAST = 6  # rows among which one with no such label is looked for
-_ROUNDING = 1e-3  # of a total, as it is displayed
+_ROUNDING = 2e-3  # of a total, or of the values' range for a mean, as a spreadsheet displays them
 
 Row = tuple[int, list[str]]
 
@@ -61,8 +61,8 @@ def refuse_totals(path: PathLike, table: np.ndarray, line_of: Callable[[int], in
             # A row of a regular pattern, such as 0, 1, 2, 3 or a ring's centre, can do the same.
             stands_out = (np.abs(row) > np.abs(above).max(0) + spread / 2).any()
             is_sum = stands_out and np.allclose(row, total, _ROUNDING, 0)
-            irregular = len(np.unique(above[:100], axis=0)) > 2 and (spread > 0).sum() > 2
-            is_mean = irregular and row.all() and np.allclose(row, total / at, _ROUNDING / 10, 0)
+            near = np.isclose(row, total / at, 1e-9, _ROUNDING * spread).all()
+            is_mean = near and row.all() and np.count_nonzero(spread) > 2
             if is_sum or is_mean:
                 raise InputError(
                     f"{path}: line {line_of(at)} is the {'sum' if is_sum else 'mean'} of the rows "

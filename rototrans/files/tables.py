@@ -94,8 +94,8 @@ def head_of(path: PathLike) -> str:
 
 
 def names_columns(text: str, *wanted: str) -> bool:
-    """Whether a header near the top of `text` names all the `wanted` columns."""
-    head = text.splitlines()[:_HEAD]
+    """Whether a header near the top of `text` names all the `wanted` columns, x among them."""
+    head = [line for line in text.splitlines()[:_HEAD] if "x" in line.lower()]
     return any(set(wanted) <= set(_names(cells)) for line in head for _, cells in _splits(line))
 
 

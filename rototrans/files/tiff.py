@@ -1,7 +1,7 @@
 """TIFF files: stacks, channels, colour tables and colour spaces."""
 
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,16 @@ _INSTRUMENTS = {"imagej", "ome", "lsm", "fluoview", "micromanager", "stk", "scan
 _RAMP = (32, 3 / 255)  # a display table has this many colours or more, and bends by at most this
 
 Frame = list[tuple[Any, int]]  # for each channel that is a page: the page, and the slice of it
+
+
+class _Unlisted(NamedTuple):
+    """A page of a stack over 4 GB, of which ImageJ lists only the first."""
+
+    keyframe: Any
+    values: np.ndarray
+
+    def asarray(self, **_: Any) -> np.ndarray:
+        return np.array(self.values)
 
 
 def read_tiff(path: Path, choice: Choice) -> tuple[Planes, int]:
@@ -38,6 +48,10 @@ def _frames(file: Any) -> list[Frame]:
     frames: list[Frame] = []
     for series in [s for s in file.series if not s.keyframe.is_reduced] or file.series:
         pages, key = list(series.pages), series.keyframe
+        if series.is_truncated:
+            kind, path = file.byteorder + series.dtype.char, file.filehandle.path
+            stored = np.memmap(path, kind, "r", series.dataoffset, series.size)
+            pages = [_Unlisted(key, values) for values in stored.reshape(-1, *key.shaped)]
         stack = {
             axis: size
             for axis, size in zip(series.axes, series.shape, strict=True)

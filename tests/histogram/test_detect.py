@@ -199,3 +199,21 @@ def test_the_overlay_colours_the_edges_and_nothing_else():
     assert np.array_equal([x, y], [edges.x, edges.y])
     small = DISC[30:90, 40:100]
     assert len(rt.detect_edges(small)) == edge_overlay(small).axes[0].collections[0].N
+
+
+@pytest.mark.parametrize(
+    ("smooth", "filter_width", "worst", "typical"),
+    [(True, 1, 5.5, 2.1), (False, 1, 23, 9), (False, 2, 12, 4)],
+    ids=["antialiased", "two-valued", "two-valued, with a wider filter"],
+)
+def test_a_step_keeps_its_angle_even_where_it_is_a_staircase(smooth, filter_width, worst, typical):
+    """The worst are a few degrees off an axis, where the stairs are longer than the filter."""
+    errors = []
+    for degrees in (0, 1, 2, 3, 5, 7, 10, 15, 26.57, 35, 45, 86, 93, -8):
+        angle = np.radians(degrees)
+        right = (X - 100.2) * np.sin(angle) - (Y - 80.3) * np.cos(angle)
+        image = np.clip(right + 0.5, 0, 1) if smooth else right > 0
+        errors.append(np.degrees(rt.detect_edges(image, filter_width=filter_width).theta) - degrees)
+    assert max(abs(error).max() for error in errors) == pytest.approx(worst, rel=0.1)
+    assert max(error.std() for error in errors) == pytest.approx(typical, rel=0.1)
+    assert max(abs(error.mean()) for error in errors) < 1.3

@@ -80,6 +80,9 @@ FILES = {
         b"P2\n# 1 2\n17 12\n4095\n" + " ".join(map(str, GREY.ravel() >> 4)).encode(),
         (GREY >> 4) / 4095,
     ),
+    "32-bit.tif": (tiff(GREY.astype(np.uint32) << 9), GREY * 512.0),
+    "colour.pfm": (b"PF\n17 12\n-1.0\n" + RGB[::-1].astype("<f4").tobytes(), RGB @ LUMA),
+    "grey.pfm": (pillow(GREY.astype(np.float32), "PPM"), GREY),
     "float.npy": (npy(np.asfortranarray(GREY / 3)), GREY / 3),
 }
 
@@ -175,3 +178,88 @@ def test_a_huge_image_is_refused_from_its_header(tmp_path):
     for name, data in {"a.pgm": b"P5 50000 50000 255\n", "a.bmp": bmp}.items():
         with pytest.raises(rt.LimitError, match=name):
             read(tmp_path, name, data)
+
+
+RAMP = np.arange(256, dtype=np.uint8).reshape(16, 16)
+FIRE = np.array([np.interp(range(256), [0, 90, 170, 255], knots) for knots in np.eye(4)[1:]])
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"colormap": COLOURS, "imagej": True},
+        {"colormap": (255 * FIRE).astype(np.uint16) << 8, "metadata": None},
+        {"colormap": (255 * FIRE).astype(np.uint16)},
+        {"photometric": "miniswhite", "description": "ImageJ=1.54f\n", "metadata": None},
+    ],
+    ids=["ImageJ", "a ramp", "a ramp in 8 bits", "inverted"],
+)
+def test_a_display_table_is_not_data(tmp_path, options):
+    assert np.array_equal(read(tmp_path, "a.tif", tiff(RAMP, **options)), RAMP / 255)
+
+
+def test_a_palette_may_have_8_bits_and_its_indices_16(tmp_path):
+    found = read(tmp_path, "a.tif", tiff(RAMP, colormap=COLOURS >> 8))
+    np.testing.assert_allclose(found, (COLOURS >> 8).T[RAMP] @ LUMA / 255)
+    deep = tiff(RAMP.astype(np.uint16), colormap=np.tile(COLOURS, 256))
+    assert np.array_equal(read(tmp_path, "b.tif", deep), RAMP / 65535)
+
+
+STACK = np.random.default_rng(2).integers(0, 256, (2, 7, 12, 17), np.uint8)
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        tiff(STACK, imagej=True, metadata={"axes": "TCYX"}),
+        tiff(STACK, imagej=True, truncate=True, metadata={"axes": "TCYX"}),
+        tiff(STACK.swapaxes(0, 1), ome=True, metadata={"axes": "CZYX"}),
+        tiff(STACK, photometric="minisblack", planarconfig="separate", metadata=None),
+        tiff(np.moveaxis(STACK, 1, 3), photometric="minisblack", planarconfig="contig"),
+    ],
+    ids=["ImageJ", "ImageJ, as over 4 GB", "OME", "planar", "interleaved"],
+)
+def test_a_channel_and_a_frame_can_be_chosen(tmp_path, data):
+    with pytest.warns(UserWarning, match="first of its 2 frames.*first of its 7 channels"):
+        assert np.array_equal(read(tmp_path, "a.tif", data), STACK[0, 0] / 255)
+    for source in (tmp_path / "a.tif", np.moveaxis(STACK, 1, 3)):
+        assert np.array_equal(rt.read_image(source, channel=4, frame=1), STACK[1, 4] / 255)
+        with pytest.raises(rt.InputError, match="no channel 7; its channels are 0 to 6"):
+            rt.read_image(source, channel=7, frame=0)
+        with pytest.raises(rt.InputError, match="no frame 2; its frames are 0 to 1"):
+            rt.read_image(source, frame=2)
+    expected = rt.cooccurrence(STACK[1, 4]).counts
+    assert np.array_equal(rt.cooccurrence(tmp_path, channel="4", frame=1).counts, expected)
+
+
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "TIFF"])
+def test_a_frame_of_an_animation_can_be_chosen(tmp_path, kind):
+    more = [Image.fromarray(frame) for frame in STACK[0, 1:]]
+    (tmp_path / "a").write_bytes(pillow(STACK[0, 0], kind, save_all=True, append_images=more))
+    np.testing.assert_allclose(rt.read_image(tmp_path / "a", frame=3), STACK[0, 3] / 255)
+
+
+def test_a_colour_keeps_its_transparency(tmp_path):
+    rgba = SHALLOW.copy()
+    rgba[..., 3], rgba[2, 3, 3] = 255, 0
+    (tmp_path / "a.png").write_bytes(png(rgba))
+    expected = np.where(rgba[..., 3], rgba[..., 1] / 255, np.nan)
+    np.testing.assert_array_equal(rt.read_image(tmp_path / "a.png", channel="Green"), expected)
+
+
+@pytest.mark.parametrize("orientation", [1, 2, 6, 7])
+def test_uncompressed_ycbcr_is_read(tmp_path, orientation):
+    exif, image = Image.Exif(), Image.fromarray(SHALLOW[..., :3])
+    exif[274] = orientation
+    expected = read(tmp_path, "rgb.tif", pillow(image, "TIFF", exif=exif))
+    found = read(tmp_path, "a.tif", pillow(image.convert("YCbCr"), "TIFF", exif=exif))
+    np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12])
+def test_avif_has_the_white_of_its_depth(tmp_path, bits):
+    values = (RGB >> (16 - bits)).astype(np.uint8 if bits == 8 else np.uint16)
+    data = imagecodecs.avif_encode(values, level=100, bitspersample=bits)
+    np.testing.assert_allclose(
+        read(tmp_path, "a.avif", data), values @ LUMA / (2**bits - 1), atol=0.01
+    )

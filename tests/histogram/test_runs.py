@@ -15,6 +15,14 @@ import rototrans as rt
 from rototrans.histogram import job
 
 SMALL = {"radius": 6, "angles": 8}
+KILLED_AT_A_CHECKPOINT = """
+import os
+from rototrans import cli
+from rototrans.histogram import checkpoint, job
+job._ROUNDS, save = (0.1, 0.1), checkpoint.Checkpoint.save
+checkpoint.Checkpoint.save = lambda *both: (save(*both), os.kill(os.getpid(), 9))
+cli.main()
+"""
 needs_mpi = pytest.mark.skipif(not find_spec("mpi4py"), reason="needs MPI")
 
 
@@ -175,6 +183,9 @@ def test_ranks_change_nothing_and_fail_together(folder, script):
             job.Job._work = lambda *_: time.sleep(0.05) or 1 / (comm.rank != failing)
             with pytest.raises(ZeroDivisionError):
                 rt.cooccurrence(["images"] * 4, **small)
+        job.Job._work = work
+        with pytest.raises(ZeroDivisionError):
+            rt.cooccurrence("images", **small, progress=lambda _, done, __: 1 / (done < 2))
         with pytest.raises(rt.InputError, match="gone"):
             rt.cooccurrence("gone")
         """,
@@ -216,19 +227,23 @@ def test_a_killed_command_resumes_on_other_ranks(tmp_path, shell):
     for index, image in enumerate(np.random.default_rng(0).random((3, 400, 400))):
         np.save(tmp_path / f"{index}.npy", image)
     arguments = ["histogram", *["."] * 100, "--radius", "6", "--angles", "8", "-o", "h.nc"]
-    killed_at_a_checkpoint = """if True:
-        import os
-        from rototrans import cli
-        from rototrans.histogram import checkpoint, job
-        job._ROUNDS, save = (0.1, 0.1), checkpoint.Checkpoint.save
-        checkpoint.Checkpoint.save = lambda *both: (save(*both), os.kill(os.getpid(), 9))
-        cli.main()
-    """
-    assert shell(sys.executable, "-c", killed_at_a_checkpoint, *arguments).returncode == -9
+    assert shell(sys.executable, "-c", KILLED_AT_A_CHECKPOINT, *arguments).returncode == -9
     remarks = shell("rototrans", *arguments, ranks=2).stderr
     assert remarks.startswith("resuming from")
     assert "warning" not in remarks
     assert_identical(rt.load(tmp_path / "h.nc"), rt.cooccurrence([tmp_path] * 100, **SMALL))
+
+
+def test_a_new_run_leaves_a_killed_runs_checkpoint_alone(tmp_path, shell):
+    for index, image in enumerate(np.random.default_rng(0).random((2, 400, 400))):
+        np.save(tmp_path / f"{index}.npy", image)
+    killed = ["histogram", *["0.npy"] * 300, "--radius", "6", "--angles", "8"]
+    assert shell(sys.executable, "-c", KILLED_AT_A_CHECKPOINT, *killed).returncode == -9
+    kept = (tmp_path / "histogram.nc.checkpoint").read_bytes()
+    assert "wrote histogram-2.nc" in shell("rototrans", "histogram", "1.npy", "--radius", 6).stdout
+    assert "unfinished job" in shell("rototrans", "histogram", "1.npy", "-o", "histogram.nc").stderr
+    assert (tmp_path / "histogram.nc.checkpoint").read_bytes() == kept
+    assert shell("rototrans", *killed).stderr.startswith("resuming from histogram.nc.checkpoint")
 
 
 def test_ctrl_c_ends_the_command_at_once_and_leaves_a_checkpoint(tmp_path):

@@ -1,13 +1,14 @@
 """Tables of points, as people save them."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import rototrans as rt
 from rototrans.files import tables
-from rototrans.files.point_tables import as_points
+from rototrans.files.point_tables import as_points, read_sources
 
 EXPECTED = {"x": [1.5, 1234.5], "y": [2, -3], "theta": [0.5, -1]}
 
@@ -106,3 +107,97 @@ def test_any_text_gives_finite_points_or_one_line(tmp_path_factory, parts):
         assert np.isfinite(list(points.values())).all()
     except rt.InputError as error:
         assert "\n" not in str(error)
+
+
+ROWS = "label,x,y,theta\na,1,2,0.5\nb,5,4,0.25\nc,9,5,0.1\n"
+
+
+@pytest.mark.parametrize(
+    "below",
+    ["Total,15,11,0.85", "Grand total,,,", "\nMean,5,3.7,.3\nSD,4,1.5,.2\nMin,1,2,0\nMax,9,5,1"],
+)
+def test_labelled_summaries_are_not_points(tmp_path, below):
+    assert read(tmp_path, ROWS + below)["x"].tolist() == [1, 5, 9]
+
+
+@pytest.mark.parametrize(
+    ("below", "message"),
+    [
+        (",15,11,0.85", "line 5 is the sum"),
+        ("Summe,15,11,0.85\nZahl,3,3,3", "line 5 is the sum"),
+        ("Moyenne,5,3.67,0.283", "line 5 is the mean"),
+        ("Subtotal,15,11,0.85\nd,1,1,1", "line 5, 'Subtotal', looks like a summary"),
+    ],
+)
+def test_other_summaries_are_named(tmp_path, below, message):
+    with pytest.raises(rt.InputError, match=message):
+        read(tmp_path, ROWS + below)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x,y\n0,0\n1,1\n2,2\n3,3",
+        "x,y\n1,2\n3,2\n2,1\n2,3\n2,2",
+        "x,y,theta\n1,1,1\n3,3,1\n0,0,1\n4,4,1\n2,2,1",
+        "x,y,method\n0,0,mean\n1,5,median\n2,2,mean",
+    ],
+)
+def test_regular_patterns_are_not_summaries(tmp_path, text):
+    assert len(read(tmp_path, text)["x"]) == text.count("\n")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "x (um),y (um)",
+        "X_µm,Y_µm",
+        "x [microns],y",
+        "x / μm,y / μm",
+        "x,y\num,um",
+        "x in um,y in um",
+    ],
+)
+def test_lengths_need_a_pixel_size(tmp_path, header):
+    with pytest.raises(rt.InputError, match="positions are in µm; state the size of a pixel"):
+        read(tmp_path, header + "\n1.5,2")
+    points = read(tmp_path, header + "\n1.5,2", pixel_size="500 nm")
+    assert (points["x"], points["y"]) == (pytest.approx([3]), pytest.approx([4]))
+
+
+@pytest.mark.parametrize(
+    ("sign", "stated", "wrong"),
+    [
+        (1, {"y_down": True, "clockwise": False}, [{}, {"y_down": True}]),
+        (-1, {"y_down": True}, [{"y_down": True, "clockwise": False}, {"clockwise": True}]),
+    ],
+    ids=["OrientationJ", "from +x toward +y"],
+)
+def test_y_down_takes_either_sense_of_angle(tmp_path, sign, stated, wrong):
+    rows = [f"{10 + 0.866 * s:.3f},{53 - 0.5 * s},{sign * 30}" for s in range(40)]
+    text = "\n".join(["X,Y,Orientation (deg)", *rows])
+    points = read(tmp_path, text, height=60, **stated)
+    assert [points[name][-1] for name in points] == pytest.approx([43.774, 25.5, np.pi / 6])
+    density = rt.cooccurrence(tmp_path, radius=8, angles=12, **stated).density.fillna(0)
+    assert density.sel(y=[-1, 0, 1], theta=0).sum() > 0.99
+    for options in wrong:
+        with pytest.raises(rt.InputError, match="mirror image"):
+            read(tmp_path, text, **options)
+
+
+def test_a_table_in_memory_is_read_as_its_file(tmp_path):
+    frame = pd.DataFrame(
+        {"note": ["a", "b"], "Y": [2, -3], "Angle (deg)": [90, 45], "x_px": [1, 7]}
+    )
+    frame.to_csv(tmp_path / "a.csv")
+    for source in (tmp_path / "a.csv", frame, frame.to_dict("list")):
+        assert read_sources(source).tolist() == [[1, 2, np.pi / 2, 1], [7, -3, np.pi / 4, 1]]
+    assert as_points([[1, 2, 90]], degrees=True, y_down=True)["theta"] == [-np.pi / 2]
+    with pytest.raises(rt.InputError, match="row 1 has a y that is not finite"):
+        as_points([[1, 2], [3, np.nan]])
+
+
+def test_an_image_column_keeps_images_apart(tmp_path):
+    (tmp_path / "a.csv").write_text("image,x,y,theta\np,0,0,0\nq,0,0,1\np,2,0,0\nq,0,3,1\n")
+    histogram = rt.cooccurrence(tmp_path, radius=4)
+    assert (histogram.n_images, histogram.n_pairs) == (2, 2)
