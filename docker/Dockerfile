@@ -12,10 +12,7 @@ RUN --mount=type=secret,id=ca \
     fi; \
     /source/tools/make-environment /opt/rototrans
 COPY . /source
-# numba knows its sources by their times, and image layers keep whole seconds only.
-RUN /opt/rototrans/bin/python -m pip install --no-deps --no-build-isolation /source \
-    && find /opt/rototrans/lib/python3*/site-packages/rototrans -name '*.py' \
-      -exec touch -d 2000-01-01 {} +
+RUN /opt/rototrans/bin/python -m pip install --no-deps --no-build-isolation /source
 
 FROM ${BASE}
 COPY --from=build /opt/rototrans /opt/rototrans

@@ -1,6 +1,5 @@
 """The command line: its commands, and how a failure ends every rank."""
 
-import os
 import signal
 import sys
 import time
@@ -12,7 +11,8 @@ import click
 import rototrans
 from rototrans.commands import analyze, complete, contours, fit, histogram, mesh, report, solve
 from rototrans.runtime.errors import RototransError
-from rototrans.runtime.parallel import Serial, communicator, launched
+from rototrans.runtime.parallel import Serial, communicator
+from rototrans.runtime.process import take_over_process
 
 _INTERRUPTED = 128 + signal.SIGINT
 _PATIENCE = 5.0  # s, for the other ranks to fail too
@@ -32,9 +32,7 @@ for _module in (analyze, histogram, solve, mesh, fit, report, complete, contours
 
 
 def main() -> None:
-    if launched():  # the ranks have the cores; NumPy reads this when it is first imported
-        os.environ.setdefault("OMP_NUM_THREADS", "1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that drafts are removed
+    take_over_process()
     try:
         with app.make_context("rototrans", sys.argv[1:]) as context:
             app.invoke(context)

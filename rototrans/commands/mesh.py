@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from rototrans.commands.common import output_file, say
+from rototrans.commands.common import say, writing_file
 from rototrans.commands.options import output_options
 from rototrans.commands.solve import solved, solver_options
 from rototrans.meshes.formats import mesh_suffix
@@ -16,9 +16,9 @@ from rototrans.meshes.formats import mesh_suffix
 @solver_options
 def command(output: Path | None, overwrite: bool, **given: Any) -> None:
     """Write the adapted, periodic mesh for a model as .msh, .xdmf or .vtu."""
-    path = output_file(output, "mesh.msh", overwrite)
-    mesh_suffix(path)  # refuse before the solve
-    solution = solved(given)
-    solution.fem.write_mesh(path)
+    with writing_file("mesh.msh") as path:
+        mesh_suffix(path)  # refuse before the solve
+        solution = solved(given)
+        solution.fem.write_mesh(path)
     cells = len(solution.fem.tetrahedra()[1])
     say(f"{cells:,} cells; estimated error {solution.error_estimate:.2g}. Wrote {path}")

@@ -1,12 +1,13 @@
 """`rototrans solve`."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import click
 
 import rototrans as rt
-from rototrans.commands.common import output_file, progress_display, say
+from rototrans.commands.common import progress_display, say, writing_file
 from rototrans.commands.options import (
     PATH,
     accuracy_options,
@@ -60,23 +61,24 @@ def command(
     **given: Any,
 ) -> None:
     """Solve the forward and backward stationary equations."""
-    path = output_file(output, "model.nc", overwrite)
-    if paraview:
-        paraview = output_file(paraview, "model.vtu", overwrite)
-        if method != "fem" or paraview.suffix.lower() != ".vtu":
+    export = writing_file("model.vtu", option="paraview") if paraview else nullcontext()
+    with writing_file("model.nc") as path, export as paraview:
+        if paraview and (method != "fem" or paraview.suffix.lower() != ".vtu"):
             raise InputError(f"{paraview}: --paraview needs --method fem and a .vtu file")
-    points = None
-    if sources:
-        from rototrans.files.point_tables import read_sources
+        points = None
+        if sources:
+            from rototrans.files.point_tables import read_sources
 
-        points = read_sources(sources, degrees)
-    options = {name: value or None for name, _, value in (o.partition("=") for o in petsc or [])}
-    solution = solved(given, method=method, source=points, mesh=mesh, petsc_options=options)
-    solution.save(path, communicator())
-    size = f" with {solution.fem.unknowns:,} unknowns" if method == "fem" else ""
-    say(f"Solved{size}; estimated error {solution.error_estimate:.2g}. Wrote {path}")
-    if solution.error_estimate > solution.tol:
-        say(f"warning: {mesh} is too coarse for tol = {solution.tol:g}; refine it", error=True)
-    if paraview:
-        solution.fem.export(paraview)
-        say(f"Wrote {paraview}")
+            points = read_sources(sources, degrees)
+        options = {
+            name: value or None for name, _, value in (o.partition("=") for o in petsc or [])
+        }
+        solution = solved(given, method=method, source=points, mesh=mesh, petsc_options=options)
+        solution.save(path, communicator())
+        size = f" with {solution.fem.unknowns:,} unknowns" if method == "fem" else ""
+        say(f"Solved{size}; estimated error {solution.error_estimate:.2g}. Wrote {path}")
+        if solution.error_estimate > solution.tol:
+            say(f"warning: {mesh} is too coarse for tol = {solution.tol:g}; refine it", error=True)
+        if paraview:
+            solution.fem.export(paraview)
+            say(f"Wrote {paraview}")
