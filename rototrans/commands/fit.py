@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 import rototrans
-from rototrans.commands.common import output_file, progress_display, say
+from rototrans.commands.common import progress_display, say, writing_file
 from rototrans.commands.options import (
     PATH,
     accuracy_options,
@@ -43,6 +44,11 @@ fit_options = group(
     option("outer_radius", "Leave out farther bins, in px.", kind=float),
     option("mask", "The bins to fit: a .npy array [x, y, theta].", kind=PATH),
     option("weights", "Factors on the residuals: a .npy array.", kind=PATH),
+    option(
+        "detected",
+        "Fit an edge filter's errors too. Default: if the edges come from images.",
+        kind=bool,
+    ),
     option("fix", f"Hold a parameter: {', '.join(BOUNDS)}.", metavar="NAME=VALUE", multiple=True),
     option("free", "Fit only these, beside sigma.", metavar="NAME", multiple=True),
     option("bound", "Bound a parameter.", metavar="NAME=LOW:HIGH", multiple=True),
@@ -50,7 +56,7 @@ fit_options = group(
     accuracy_options,
     option("bootstrap", "Resamples of the images; 0 for no interval.", BOOTSTRAP),
     option("seed", "Of the bootstrap.", 0, click.IntRange(min=0)),
-    option("sensitivity", "Fit again with other radii and backgrounds.", True),
+    option("sensitivity", "Fit again with other radii, backgrounds and models.", True),
     option("mixture", "Also fit a non-negative mixture of sigmas.", False),
 )
 _UNCHANGED = (
@@ -58,6 +64,7 @@ _UNCHANGED = (
     "background",
     "inner_radius",
     "outer_radius",
+    "detected",
     "method",
     "boundary",
     "tol",
@@ -78,6 +85,12 @@ def take_fit_options(given: dict[str, Any]) -> dict[str, Any]:
         "free": [name.replace("-", "_") for name in given.pop("free") or ()] or None,
         "rng": given.pop("seed"),
     }
+
+
+def stated(options: dict[str, Any]) -> dict[str, Any]:
+    """Those of a command's options that the user gave."""
+    source = click.get_current_context().get_parameter_source
+    return {n: value for n, value in options.items() if source(n) != ParameterSource.DEFAULT}
 
 
 def _assignments(flag: str, texts: list[str] | None, form: str) -> dict[str, list[float]]:
@@ -111,24 +124,19 @@ def _array(path: Path | None) -> Any:
 def command(
     histogram: Path, output: Path | None, overwrite: bool, json: bool, **options: Any
 ) -> None:
-    """Fit sigma to a histogram.
+    """Fit the correlation length, sigma and alpha to a histogram.
 
     HISTOGRAM is its file, or the folder of results that holds it. The result is written as NetCDF,
     or as JSON if the output's name ends in .json.
     """
-    from rototrans.histogram.imported import read_histogram
-
     comm, choices = communicator(), take_fit_options(options)
-    target = output_file(output, RESULT_FILES["fit"], overwrite)
     source = histogram / RESULT_FILES["histogram"] if histogram.is_dir() else histogram
-    if target.resolve() == source.resolve():
-        raise InputError(f"{target} is the histogram itself; choose another -o")
-    counted = on_root(comm, lambda: read_histogram(source))
-    with progress_display() as progress:
-        result = rototrans.fit(counted, **choices, progress=progress)
-    if target.suffix.lower() == ".json":
-        on_root(comm, lambda: result.save_json(target))
-    else:
-        result.save(target, comm)
+    with writing_file(RESULT_FILES["fit"], inputs=[source]) as target:
+        with progress_display() as progress:
+            result = rototrans.fit(source, **choices, progress=progress)
+        if target.suffix.lower() == ".json":
+            on_root(comm, lambda: result.save_json(target))
+        else:
+            result.save(target, comm)
     say(result.to_json() if json else result.summary())
     say(f"wrote {target}", error=json)

@@ -12,14 +12,12 @@ from rototrans.figures.common import (
     COLOURS,
     THETA,
     Gridded,
-    X,
-    Y,
     angle_ticks,
-    fields,
     label_space,
-    new_figure,
     within_quarter_turn,
 )
+from rototrans.figures.layout import Given, panels
+from rototrans.figures.scaled import plane_labels, shown
 from rototrans.model.grid import DIMS, Grid
 from rototrans.runtime.errors import require_positive
 
@@ -27,48 +25,52 @@ LEVEL = 0.02
 _MOST_NODES = 100  # along x; a finer grid is thinned, so that the triangles stay few
 
 
-def isosurfaces(result: Gridded, level: float = LEVEL) -> Figure:
-    """Where the fields pass `level` times the maximum, for |θ| ≤ π/2, and their two shadows."""
-    panels, height = _prepared(result, level)
-    figure = new_figure(10, 7.6)
-    layout = figure.add_gridspec(2, 2, height_ratios=(3, 2))
-    shadows = {"y": figure.add_subplot(layout[1, 0]), "x": figure.add_subplot(layout[1, 1])}
-    grid = Grid.of(next(iter(fields(result).values())))
-    for index, (label, field) in enumerate(panels.items()):
-        axes = figure.add_subplot(
-            layout[0, index if len(panels) > 1 else slice(2)], projection="3d"
-        )
+def isosurfaces(result: Gridded, level: float = LEVEL, *, axes: Given = None) -> Figure:
+    """Where the fields pass `level` times the maximum, for |θ| ≤ π/2, and their two shadows.
+
+    The axes are two 3-D ones for a fit and otherwise one, then two for the shadows.
+    """
+    fields, height = _prepared(result, level)
+    if len(fields) == 2:
+        figure, row = panels(axes, (2, 2), (10, 7.6), solid=2, height_ratios=(3, 2))
+    else:
+        figure, row = panels(axes, (1, 3), (13, 4.4), solid=1)
+    shadows = dict(zip("yx", row.flat[-2:], strict=True))
+    first = next(iter(shown(result).values()))
+    grid, labels = Grid.of(first), plane_labels(first)
+    for index, (label, field) in enumerate(fields.items()):
+        space = row.flat[index]
         vertices, faces = _surface(field, height)
         colours = _lit(vertices[faces] * [1, 1, grid.x[1] / 2], COLOURS[index])
-        axes.add_collection3d(
+        space.add_collection3d(
             Poly3DCollection(vertices[faces], facecolors=colours, antialiased=False), autolim=False
         )
-        label_space(axes, label)
-        axes.set(xlim=grid.x, ylim=grid.y, proj_type="ortho")
-        axes.view_init(22, -35)
+        label_space(space, label)
+        space.set(**labels, xlim=grid.x, ylim=grid.y, proj_type="ortho")
+        space.view_init(22, -35)
         for along, shadow in shadows.items():
             plane = field.max(along)
             if plane.sizes["theta"] > 1 and plane.max() > height:
                 at = plane[plane.dims[0]], plane["theta"], plane.values.T
                 shadow.contourf(*at, [height, np.inf], colors=COLOURS[index], alpha=0.35)
-    for shadow, label in zip(shadows.values(), (X, Y), strict=True):
+    for shadow, label in zip(shadows.values(), labels.values(), strict=True):
         shadow.set(xlabel=label, ylabel=THETA)
         angle_ticks(shadow.yaxis, np.pi / 2)
-    keys = [Patch(color=c, alpha=0.5, label=n) for n, c in zip(panels, COLOURS, strict=False)]
-    figure.legend(handles=keys, loc="outside lower center", ncols=2, frameon=False)
+    keys = [Patch(color=c, alpha=0.5, label=n) for n, c in zip(fields, COLOURS, strict=False)]
+    shadows["y"].legend(handles=keys, loc="upper left", frameon=False)
     return figure
 
 
 def surface_meshes(result: Gridded) -> dict[str, tuple[np.ndarray, np.ndarray]]:
     """The vertices (x, y, theta) and triangles of each of the surfaces of `isosurfaces`."""
-    panels, height = _prepared(result, LEVEL)
-    return {label: _surface(field, height) for label, field in panels.items()}
+    fields, height = _prepared(result, LEVEL)
+    return {label: _surface(field, height) for label, field in fields.items()}
 
 
 def _prepared(result: Gridded, level: float) -> tuple[dict[str, xr.DataArray], float]:
     """The fields, and the one height at which all are cut: a share of the first's maximum."""
-    panels = {name: within_quarter_turn(field).fillna(0) for name, field in fields(result).items()}
-    return panels, require_positive("level", level) * float(next(iter(panels.values())).max())
+    fields = {name: within_quarter_turn(field).fillna(0) for name, field in shown(result).items()}
+    return fields, require_positive("level", level) * float(next(iter(fields.values())).max())
 
 
 def _surface(field: xr.DataArray, height: float) -> tuple[np.ndarray, np.ndarray]:

@@ -8,7 +8,7 @@ from scipy.ndimage import map_coordinates
 from rototrans.model.grid import DIMS, Grid
 from rototrans.model.group import wrap_angle
 
-_INNER_RADIUS = 3.0  # px; nearer than this, a pixel's direction from the origin is too coarse
+_INNER_RADIUS = 3.0  # steps; nearer, a pixel's direction from the origin is too coarse
 _LEAST_RELIEF = 1e-3  # of the greatest at the same distance
 
 
@@ -72,6 +72,7 @@ def cocircularity(density: xr.DataArray) -> float:
     """
     orientation = most_probable_orientation(density).values
     x, y = np.meshgrid(density["x"], density["y"], indexing="ij")
-    wedge = (np.abs(y) < np.abs(x)) & (np.hypot(x, y) >= _INNER_RADIUS) & np.isfinite(orientation)
+    far = np.hypot(x, y) >= _INNER_RADIUS * Grid.of(density).step * (1 - 1e-9)
+    wedge = (np.abs(y) < np.abs(x)) & far & np.isfinite(orientation)
     agreement = np.cos(2 * (orientation - 2 * np.arctan2(y, x)))[wedge]
     return float(agreement.mean()) if len(agreement) else np.nan

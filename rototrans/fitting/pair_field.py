@@ -18,14 +18,16 @@ from scipy.sparse import csr_array
 from scipy.special import roots_sh_legendre
 from threadpoolctl import threadpool_limits
 
+from rototrans.fitting.measurement import Measured
 from rototrans.fitting.offsets import sampling
-from rototrans.model.grid import Grid, angle_nodes
-from rototrans.model.parameters import Model
+from rototrans.model.grid import Grid
 from rototrans.runtime.jit import kernel
 
 REFUSED = ("curvature", "speed", "tangent_diffusion", "normal_diffusion")
 """The terms that a fit does not take. It folds the bins by the mirror symmetry that the first
 breaks, the second only rescales the others, and the last two make A wider than tridiagonal."""
+_ALIASES = 16  # turns of the bins' period that `_blur` adds
+_TYPICAL_DISTANCE = 8.0  # px between the near pairs, which those harmonics matter to most
 _TAIL = 12  # harmonics beyond the last that is seen, where the continued fractions start
 
 
@@ -43,7 +45,7 @@ class PairField:
     With decay 0 the field is infinite by a constant, and what is returned is right but for that.
     With `boxes`, the bins are those of `cooccurrence`: the part of `source_angle` that is due to
     them has their exact shape, and each node is sampled where its pairs lie.
-    Without `polarity`, the field at θ + π is added.
+    The field at θ + π is added for the twins; without `polarity`, every edge has one.
     """
 
     def __init__(self, grid: Grid, bins: np.ndarray, boxes: bool, polarity: bool = True) -> None:
@@ -86,37 +88,42 @@ class PairField:
         if to_nodes is not None:
             self._to_bins = to_nodes @ self._to_bins
 
-    def __call__(self, model: Model) -> np.ndarray:
-        blur = _angle_blur(model.source_angle, self._bin, self._highest)
+    def __call__(self, model: Measured) -> np.ndarray:
+        blur = self._blur(model)
         k = self._k[: np.searchsorted(self._k, 7 / model.source_width) + 1]
         gain = np.exp(-((k * model.source_width) ** 2) / 4)
         model.refuse("a fit", *REFUSED)
         rates = model.operator.rate(np.arange(len(blur) + _TAIL)).real.copy()
-        spectrum = _spectrum(rates, self._polarity, blur, k, gain, self._to_angles)
+        twins = model.twin_share if self._polarity else 1.0
+        spectrum = _spectrum(rates, twins, blur, k, gain, self._to_angles)
         radial = (spectrum @ self._hankel[: len(blur), : len(k)]).reshape(len(blur), -1)
         return self._to_bins @ (self._to_turns[:, : len(blur)] @ radial).ravel()
 
+    def _blur(self, model: Measured) -> np.ndarray:
+        """`angle_blur`, with the harmonics beyond the highest added to those that they alias.
 
-def second_edge(fields: np.ndarray, angles: int, source_angle: float, boxes: bool) -> np.ndarray:
-    """Blur fields[..., theta] by the second edge's error, onto a smaller number of `angles`."""
-    count = fields.shape[-1]
-    blur = _angle_blur(source_angle, boxes * 2 * np.pi / angles, (count - 1) // 2)
-    turns = np.subtract.outer(angle_nodes(count), angle_nodes(angles))
-    return fields @ ((2 * np.cos(turns[..., None] * np.arange(len(blur))) @ blur - 1) / count)
-
-
-def _angle_blur(source_angle: float, bin_width: float, highest: int) -> np.ndarray:
-    """The factors on the harmonics 0, 1, ... of one edge's error: a bin's box, and a Gaussian."""
-    box = min(bin_width, source_angle * math.sqrt(6))  # a box of width h has a² = h²/6
-    spread = max(source_angle**2 - box**2 / 6, 1e-12)
-    orders = np.arange(min(highest, math.ceil(7 / math.sqrt(spread))) + 1)
-    return np.exp(-(orders**2) * spread / 4) * np.sinc(orders * box / (2 * np.pi))
+        A bin's box has harmonics that fall only as 1/m, and straight contours keep them. Dropped,
+        they would move 5% of the slice θ = 0 to its neighbours.
+        """
+        if not self._bin:
+            return model.angle_blur(0.0, self._highest)
+        period = round(2 * np.pi / self._bin)
+        blur = model.angle_blur(self._bin, self._highest + _ALIASES * period)
+        if len(blur) <= self._highest + 1:
+            return blur
+        orders = np.arange(max(1, self._highest + 1 - period), len(blur))
+        rates, place = model.operator.turning(orders), np.arange(len(orders)) % period
+        left = np.exp(-_TYPICAL_DISTANCE * (rates - rates[place]))
+        last = orders[orders <= self._highest]
+        squares = np.bincount(place, blur[orders] ** 2 * left)[: len(last)]
+        blur[last] = np.copysign(np.sqrt(squares), blur[last])
+        return blur[: self._highest + 1]
 
 
 @kernel()
 def _spectrum(
     rates: np.ndarray,
-    polarity: bool,
+    twins: float,
     blur: np.ndarray,
     k: np.ndarray,
     gain: np.ndarray,
@@ -136,7 +143,7 @@ def _spectrum(
     diagonal, ratio = np.empty((2 * top + 1, count)), np.empty((2 * top + 1, count))
     for row in range(2 * top + 1):
         rate = rates[abs(row - top)]
-        factor = blur[abs(row - top)] * (1 if polarity else 2 - 2 * ((row - top) % 2))
+        factor = blur[abs(row - top)] * (1 + twins * (1 - 2 * ((row - top) % 2)))
         up, down = above[row + 1], above[2 * top + 1 - row]
         for i in range(count):
             diagonal[row, i] = factor * gain[i] / (rate + k[i] * k[i] / 4 * (up[i] + down[i]))

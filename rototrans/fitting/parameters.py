@@ -1,20 +1,27 @@
 """Which parameters a fit frees, within which bounds, and the values of the others."""
 
 import math
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import asdict, replace
 
 import numpy as np
 
+from rototrans.fitting.measurement import Measured
 from rototrans.fitting.options import BOUNDS
-from rototrans.fitting.pair_field import finest_blur
+from rototrans.fitting.pair_field import REFUSED, finest_blur
 from rototrans.fitting.search import Space
 from rototrans.model.grid import Grid
-from rototrans.model.parameters import ANGLES, Model
 from rototrans.runtime.errors import InputError, require_choice, require_positive
 from rototrans.solvers.family import Family
 
-_START = {"decay": 0.03, "source_angle": 0.15}
+_START = {
+    "alpha": 1.2,
+    "decay": 0.02,
+    "source_width": 1.2,
+    "source_angle": 0.15,
+    "stray_share": 0.1,
+    "twin_share": 0.2,
+}
 
 
 def parameter_space(
@@ -22,23 +29,30 @@ def parameter_space(
     fixed: Mapping[str, float],
     free: Iterable[str] | None,
     bounds: Mapping[str, tuple[float, float]],
+    usual: Collection[str],
     swept: bool,
     family: Family | None,
 ) -> Space:
-    """Check the arguments of `FitProblem`. If `swept`, the fields come from a family over sigma."""
-    names = _free_names(fixed, free, bounds, swept)
-    base = replace(Model(), **fixed)
-    limits = dict(BOUNDS)
+    """Check the arguments of `FitProblem`.
+
+    Args:
+        usual: The parameters that are free unless `fixed` or `free` says otherwise.
+        swept: The fields come from a family over sigma.
+    """
+    Measured(**{name: fixed[name] for name in REFUSED if name in fixed}).refuse("a fit", *REFUSED)
+    fixed = {name: value for name, value in fixed.items() if name not in REFUSED}
+    names = _free_names(fixed, free, bounds, [] if swept else usual, swept)
+    base, limits = Measured(**fixed), dict(BOUNDS)
     if family is not None:
-        base = replace(family.model, **fixed)
-        if family.grid != grid or replace(base, sigma=family.model.sigma) != family.model:
+        family.model.refuse("a fit", *REFUSED)
+        base, own = (Measured(**asdict(family.model) | given) for given in (dict(fixed), {}))
+        if family.grid != grid or replace(base, sigma=own.sigma) != own:
             raise InputError("family must be swept on the histogram's grid, at the fixed values")
         limits["sigma"] = family.sigma_range
     least = {} if swept else finest_blur(grid)
     if least:
-        box, usual = (2 * math.pi / angles / math.sqrt(6) for angles in (grid.angles, ANGLES))
-        widest = math.sqrt(BOUNDS["source_angle"][1] ** 2 + box**2 - usual**2)
-        limits["source_angle"] = max(least["source_angle"], box), widest
+        box = 2 * math.pi / grid.angles / math.sqrt(6)
+        limits["source_angle"] = max(least["source_angle"], box), BOUNDS["source_angle"][1]
         limits["source_width"] = least["source_width"], BOUNDS["source_width"][1] * grid.step
     limits |= {name: _interval(name, ends) for name, ends in bounds.items()}
     for name, value in least.items():
@@ -54,14 +68,20 @@ def parameter_space(
 def require_names(label: str, names: Iterable[str]) -> None:
     """Refuse what is no parameter's name."""
     for name in names:
+        if name in REFUSED:
+            raise InputError(f"a fit cannot take {name}; leave it out of {label}")
         require_choice(f"each name in {label}", name, tuple(BOUNDS))
 
 
 def _free_names(
-    fixed: Mapping[str, float], free: Iterable[str] | None, bounded: Iterable[str], swept: bool
+    fixed: Mapping[str, float],
+    free: Iterable[str] | None,
+    bounded: Iterable[str],
+    usual: Collection[str],
+    swept: bool,
 ) -> list[str]:
     if free is None:
-        free = [] if swept else [name for name in BOUNDS if name not in fixed]
+        free = [name for name in usual if name not in fixed]
     free = [free] if isinstance(free, str) else list(free)
     for label, given in (("fixed", fixed), ("free", free), ("bounds", bounded)):
         require_names(label, given)
@@ -80,4 +100,5 @@ def _interval(name: str, ends: tuple[float, float]) -> tuple[float, float]:
     values = [require_positive(label, end, or_zero=zero) for end in np.ravel(ends).tolist()]
     if len(values) != 2 or values[0] >= values[1]:
         raise InputError(f"the bounds of {name} must be (low, high), low < high; got {ends}")
+    Measured(**{name: values[1]})  # refuses an end that the parameter cannot reach
     return values[0], values[1]

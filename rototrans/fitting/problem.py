@@ -11,9 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from rototrans.fitting.bins import Bins, bin_weights, check_histogram, default_radius, radii
-from rototrans.fitting.options import BACKGROUNDS, DEFAULT_PROTOCOL, PROTOCOLS
-from rototrans.fitting.pair_field import PairField, second_edge
+from rototrans.fitting.bins import (
+    Bins,
+    bin_weights,
+    check_histogram,
+    count_weights,
+    default_radius,
+    from_images,
+    radii,
+)
+from rototrans.fitting.measurement import Measured, as_measured, finer
+from rototrans.fitting.options import BACKGROUNDS, BOUNDS, DEFAULT_PROTOCOL, DETECTOR, PROTOCOLS
+from rototrans.fitting.pair_field import PairField
 from rototrans.fitting.parameters import parameter_space, require_names
 from rototrans.fitting.search import Space
 from rototrans.histogram.result import Histogram
@@ -34,14 +43,17 @@ class FitProblem:
     Collective if it has to sweep. An argument left at None takes the protocol's value.
 
     Args:
-        protocol: "default", or "paper": Neumann finite elements, no decay, no background, every
-            bin but the slice theta = 0, and sigma in steps of 0.01.
-        background: "angle" (one constant for each |theta|), "constant" or "none".
+        protocol: "default", or "paper": Neumann finite elements, alpha 2, no decay, no background,
+            equal weights on every bin but the slice theta = 0, and sigma in steps of 0.01.
+        background: "angle" (one constant for each |theta|), "clustered" (that, and a smooth
+            function of distance), "constant" or "none".
         inner_radius, outer_radius: The ring of bins to fit, in px.
         mask: True for the bins to fit, in place of the protocol's ring and slices.
-        weights: Factors on the bins' residuals. Like `mask`, a
+        weights: Factors on the bins' residuals, in place of the protocol's. Like `mask`, a
             DataArray or an array indexed [x, y, theta] or [x, y].
-        fixed: Values of the parameters of `Model` that are not fitted.
+        detected: Whether an edge filter found the edges, so that its errors are to be fitted too.
+            By default the histogram says.
+        fixed: Values of the parameters that are not fitted.
         free: The parameters to fit beside sigma. By default all that the method can.
         bounds: (low, high) for free parameters.
         method: "spectral" can free every parameter. "fem" frees sigma alone, and takes its fields
@@ -50,7 +62,7 @@ class FitProblem:
     """
 
     space: Space
-    field: Callable[[Model], np.ndarray]  # at one bin of each orbit
+    field: Callable[[Measured], np.ndarray]  # at one bin of each orbit
     _basis: np.ndarray
 
     def __init__(
@@ -63,6 +75,7 @@ class FitProblem:
         outer_radius: float | None = None,
         mask: ArrayLike | None = None,
         weights: ArrayLike | None = None,
+        detected: bool | None = None,
         fixed: Mapping[str, float] | None = None,
         free: Iterable[str] | None = None,
         bounds: Mapping[str, tuple[float, float]] | None = None,
@@ -77,24 +90,33 @@ class FitProblem:
         self.histogram, self.protocol, rules = histogram, protocol, PROTOCOLS[protocol]
         self.grid, self.density = check_histogram(histogram)
         self.background, self.method = background or rules.background, method or rules.method
-        require_choice("background", self.background, BACKGROUNDS)
+        require_choice("background", self.background, tuple(BACKGROUNDS))
         check_request(Model(), self.grid, self.method, boundary, tol)
-        self._binned = histogram.settings is not None
+        self.binned = histogram.settings is not None
         self.polarity = histogram.settings is None or histogram.settings.polarity
 
         if inner_radius is None:
             inner_radius = default_radius(histogram, rules) if mask is None else 0.0
         self.inner_radius = require_positive("inner_radius", inner_radius, or_zero=True)
-        self._weights = bin_weights(histogram.density, rules, mask, weights)
+        self.outer_radius = math.inf
         if outer_radius is not None:
-            self._weights *= radii(self.grid) <= require_positive("outer_radius", outer_radius)
+            self.outer_radius = require_positive("outer_radius", outer_radius)
+        self.detected = from_images(histogram) if detected is None else bool(detected)
+        if weights is None:
+            weights = 1.0 if rules.literal else count_weights(histogram, self.detected)
+        self._weights = bin_weights(histogram.density, rules, mask, weights)
 
+        held = {"alpha"} if rules.literal else set()
+        held |= set(DETECTOR) if rules.literal or not self.detected else set()
+        held |= set() if self.polarity else {"twin_share"}
         self.family, self._swept = family, family is not None or self.method == "fem"
+        usual = [name for name in BOUNDS if name not in held]
         self._space = parameter_space(
-            self.grid, fixed or {}, free, bounds or {}, self._swept, family
+            self.grid, fixed or {}, free, bounds or {}, usual, self._swept, family
         )
-        self.source_angle_limit = self._space.bounds.get("source_angle", (0, math.inf))[1]
-        self.default_angle_limit = "source_angle" not in (bounds or {})
+        if rules.literal and self._swept and any(getattr(self._space.base, n) for n in DETECTOR):
+            raise InputError(f"the paper's protocol cannot take {' or '.join(DETECTOR)}")
+        self.bounded = tuple(bounds or ())
         if family is not None:
             self.method = family.method
         self._choose_bins()  # before the sweep, so that a bad mask is refused at once
@@ -132,24 +154,24 @@ class FitProblem:
         """The best factor, 0 or more, on field[orbit]."""
         return _scale(self.bins.contrast(field), self.target) * self.norm
 
-    def misfit(self, model: Model) -> np.ndarray:
+    def misfit(self, model: Measured) -> np.ndarray:
         """A short `residual`: its sum of squares is less by the constant `floor`."""
         contrast = self.bins.contrast(self.field(model))
         return _scale(contrast, self.target) * contrast - self.target
 
-    def field_at(self, bins: np.ndarray) -> Callable[[Model], np.ndarray]:
+    def field_at(self, bins: np.ndarray) -> Callable[[Measured], np.ndarray]:
         """The function that gives a model's field at these flat indices into the grid."""
         if (family := self.family) is None:
-            return PairField(self.grid, bins, self._binned, self.polarity)
+            return PairField(self.grid, bins, self.binned, self.polarity)
         basis = self._basis.reshape(len(self._basis), -1).take(bins, axis=1)
         return lambda model: family.coefficients(model.sigma) @ basis
 
     def varied(self, **changes: Any) -> FitProblem:
-        """The same problem with another `inner_radius`, `background` or `source_angle_limit`."""
+        """The same problem with another `inner_radius`, `outer_radius` or `background`."""
         other = copy.copy(self)
         vars(other).update(changes)
         other._choose_bins()
-        if other.inner_radius != self.inner_radius:
+        if not np.array_equal(other.bins.first, self.bins.first):
             other.field = other.field_at(other.bins.first)
         return other
 
@@ -157,27 +179,28 @@ class FitProblem:
         base, grid = self.space.base, self.grid
         if self._swept and self.family is None:
             span = self.bounds.get("sigma", (0.99 * base.sigma, 1.01 * base.sigma))
-            if PROTOCOLS[self.protocol].both_edges:  # the blur needs angles between the bins'
-                grid = replace(grid, angles=2 * grid.angles)
-            self.family = sweep(base, span, grid=grid, **solver)
+            if not PROTOCOLS[self.protocol].literal:
+                grid = finer(grid)
+            self.family = sweep(base.model, span, grid=grid, **solver)
         if self.family is not None:
             self._basis = self.family.total_basis
             if grid != self.grid:
-                blur = self.grid.angles, base.source_angle, self._binned
-                self._basis = second_edge(self._basis, *blur)
-            if not self.polarity:
+                self._basis = as_measured(self._basis, self.grid, base, self.binned, self.polarity)
+            elif not self.polarity:
                 self._basis = self._basis + np.roll(self._basis, self.grid.angles // 2, axis=-1)
         self.field = self.field_at(self.bins.first)
 
     def _choose_bins(self) -> None:
-        self.weights = self._weights * (radii(self.grid) >= self.inner_radius)
+        distance = radii(self.grid)
+        ring = (distance >= self.inner_radius) & (distance <= self.outer_radius)
+        self.weights = self._weights * ring
         self.bins = bins = Bins(self.grid, self.weights, self.background)
         self.observed = self.density.ravel()[bins.flat]
         self.norm = float(np.linalg.norm(self.observed * bins.weights))
         if self.norm == 0:
             raise InputError(
                 "no contour signal: the histogram is 0 in every bin to be fitted; use more edges, "
-                "or a mask that takes in the slice theta = 0, where straight contours lie"
+                "or fit the slice theta = 0 too, where straight contours lie"
             )
         self.folded = bins.fold(self.density)
         self.target = bins.contrast(self.folded) / self.norm
@@ -185,8 +208,6 @@ class FitProblem:
         self.floor = float(scatter @ scatter)
 
         bounds = dict(self._space.bounds)
-        if "source_angle" in bounds:
-            bounds["source_angle"] = bounds["source_angle"][0], self.source_angle_limit
         if self.background == "none" and not self._swept:
             if "decay" in bounds:
                 low, high = bounds["decay"]

@@ -182,7 +182,7 @@ class _Scene:
         x, y, heading = self.scatter(int(cuts.sum()) + 1)[:, piece]
         path, theta = walk(self.model.operator, heading, self.rng)
         if self.clusters:  # the middle of each piece goes to its place
-            first, last = (np.searchsorted(piece, piece, side) for side in ("left", "right"))
+            first, last = np.searchsorted(piece, piece), np.searchsorted(piece, piece, "right")
             path -= path[(first + last) // 2]
         return np.stack([x + path.real, y + path.imag, theta]), piece
 

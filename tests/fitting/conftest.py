@@ -32,4 +32,4 @@ def histogram(scenes):
 
 @pytest.fixture(scope="session")
 def result(histogram):
-    return rt.fit(histogram, mixture=True)
+    return rt.fit(histogram, mixture=True, bootstrap=40)

@@ -10,6 +10,7 @@ from html import unescape
 
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 import rototrans as rt
 from rototrans.figures.mesh import cut
@@ -17,7 +18,9 @@ from rototrans.figures.surfaces import surface_meshes
 
 OF_FIELDS = ["side_by_side", "slice_mass", "isocontours", "isosurfaces"]
 OF_FIELDS += ["association_field", "cocircular_pattern"]
-OF_FITS = ["residuals", "error_curve", "sensitivity", "mixture_distribution"]
+PANELS = dict(zip(OF_FIELDS, (4, 1, 12, 4, 3, 2), strict=True))
+PANELS |= {"residuals": 5, "error_curve": 1, "sensitivity": 3, "mixture_distribution": 1}
+PANELS |= {"rival_models": 12}
 NAME = '<img src=x onerror="document.title=1"> $\\frac$ {{ 7*7 }} </script>.png'
 
 PROBE = """<script>
@@ -45,21 +48,44 @@ window.onload = async () => {
 </script>"""
 
 
-@pytest.mark.parametrize("name", OF_FIELDS + OF_FITS)
-def test_a_fits_figures_carry_units(result, name):
-    figure = getattr(rt.figures, name)(result)
-    labels = {axes.get_xlabel() for axes in figure.axes} - {""}
-    assert labels and labels <= {"x (px)", "y (px)", "θ (rad)", "σ (rad/√px)"}
-    assert any(axes.has_data() for axes in figure.axes)
+@pytest.mark.parametrize("name", PANELS)
+def test_each_figure_draws_on_the_callers_axes(result, name):
+    figure, count = Figure(), PANELS[name]
+    solid = {"isosurfaces": 2}.get(name, 0)
+    axes = [
+        figure.add_subplot(4, 4, i + 1, projection="3d" if i < solid else None)
+        for i in range(count)
+    ]
+    assert getattr(rt.figures, name)(result, axes=axes) is figure
+    assert all(one.lines or one.images or one.collections for one in axes)
+    assert axes[-1].get_xlabel() in {"x (px)", "y (px)", "θ (rad)", "σ (rad/√px)", "α"}
+    with pytest.raises(rt.InputError, match=f"needs {count} matplotlib axes"):
+        getattr(rt.figures, name)(result, axes=[*axes, axes[0]])
 
 
 @pytest.mark.parametrize("name", OF_FIELDS)
 def test_histograms_and_solutions_are_drawn_too(histogram, name):
     solution = rt.solve(rt.Model(0.2, 0.05), method="spectral", grid=rt.Grid.centred(8, 4))
-    for shown in (histogram, solution, solution.forward):
-        assert any(axes.has_data() for axes in getattr(rt.figures, name)(shown).axes)
+    for shown, reach in ((histogram, 20), (solution.forward, 8)):
+        panel = getattr(rt.figures, name)(shown).axes[0]
+        if panel.get_xlabel() == "x (px)":
+            assert panel.get_xlim() == pytest.approx((-reach, reach), abs=0.5)
+        else:
+            assert panel.get_xlabel() in ("θ (rad)", "")
     with pytest.raises(rt.InputError, match="needs a fit"):
         getattr(rt.figures, name)(np.ones((3, 3, 3)))
+
+
+def test_the_rivals_and_the_sensitivity_show_the_fits_own_numbers(result):
+    top = rt.figures.rival_models(result).axes[:4]
+    titles = [panel.get_title().splitlines()[0] for panel in top]
+    assert titles == ["histogram", "the paper's σ", "Mumford's model", "this fit"]
+    for panel, field in ((top[0], result.density), (top[1], result.rivals["paper"].prediction)):
+        assert panel.images[0].get_array()[20, 28] == pytest.approx(
+            max(field.sel(x=8, y=0, theta=0).item(), panel.images[0].norm.vmin)
+        )
+    dots = rt.figures.sensitivity(result).axes[1].lines[0].get_xdata()
+    np.testing.assert_array_equal(dots, [row.sigma for row in result.sensitivity])
 
 
 def test_slice_masses_are_the_histograms(result, histogram):
@@ -101,9 +127,9 @@ def test_the_report_works_offline_in_a_browser(result, histogram, tmp_path, shel
     flags += " --virtual-time-budget=5000" + " --no-sandbox" * (os.geteuid() == 0)
     done = shell(browser, *flags.split(), f"--user-data-dir={tmp_path / 'profile'}", page.as_uri())
     seen = json.loads(unescape(re.search(r"<body>(.*)</body>", done.stdout, re.S)[1]))
-    assert seen["title"].startswith("rototrans: σ = ")
+    assert seen["title"].startswith("rototrans: Correlation length ")
     assert seen["name"] == NAME
-    assert len(seen["widths"]) == 11 and min(seen["widths"]) > 500
+    assert len(seen["widths"]) == 12 and min(seen["widths"]) > 500
     assert seen["requests"] == 0
     assert min(seen["first"].values()) > 500
     assert seen["dragged"] != seen["first"]

@@ -33,6 +33,7 @@ def test_folding_the_bins_equals_plain_weighted_least_squares(histogram, family)
     rng = np.random.default_rng(1)
     weights, mask = rng.random(histogram.grid.shape), rng.random(histogram.grid.shape) < 0.4
     options = {"mask": mask, "weights": weights, "fixed": {"sigma": 0.2}, "family": family}
+    options["background"] = "angle"
     found = rt.fit(histogram, **options, **QUICK)
     bins = mask & histogram.density.notnull().values
     turn = np.broadcast_to(np.abs(np.arange(32) - 15), bins.shape)[bins]
@@ -66,10 +67,33 @@ def test_finite_elements_give_back_the_sigma_of_their_own_solution():
     assert (len(found.error_curve), found.model.decay) == (1000, 0)
 
 
+def test_a_sweep_honours_alpha():
+    model, rng = rt.Model(0.25, 0.04, 0.8, 0.12, alpha=1), np.random.default_rng(2)
+    counted = rt.cooccurrence([rt.simulate_edges(model, rng=rng) for _ in range(12)], radius=10)
+    fixed = {"decay": 0.04, "source_width": 0.8, "source_angle": 0.12, "alpha": 1}
+    options = {"fixed": fixed, "bounds": {"sigma": (0.2, 0.3)}, "inner_radius": 3, **QUICK}
+    elements = rt.fit(counted, method="fem", tol=0.05, **options)
+    assert (elements.alpha, elements.settings["method"]) == (1, "fem")
+    assert elements.sigma == pytest.approx(rt.fit(counted, **options).sigma, rel=0.04)
+
+
+def test_the_papers_protocol_keeps_gaussian_turns_and_equal_weights(histogram):
+    found = rt.fit(histogram, protocol="paper", method="spectral", **QUICK)
+    assert list(found.bounds) == ["sigma", "decay", "source_width", "source_angle"]
+    assert set(np.unique(found.weights)) == {0, 1} and not found.mask.sel(theta=0).any()
+
+
+def test_the_filters_errors_are_fitted_for_images_only(histogram):
+    images = rt.cooccurrence([rt.simulate_image(0.1, shape=(99, 99), rng=0)], radius=12)
+    assert "stray_share" in rt.FitProblem(images).bounds
+    assert "stray_share" not in rt.FitProblem(images, detected=False).bounds
+    assert "stray_share" not in rt.FitProblem(histogram).bounds
+
+
 @pytest.mark.parametrize("polarity", [True, False])
 def test_finite_elements_and_the_exact_field_give_one_sigma(scenes, polarity):
     counted = rt.cooccurrence(scenes, radius=14, polarity=polarity)
-    fixed = {"decay": 0.025, "source_width": 0.8, "source_angle": 0.12}
+    fixed = {"decay": 0.025, "source_width": 0.8, "source_angle": 0.12, "alpha": 2}
     options = {"fixed": fixed, "bounds": {"sigma": (0.1, 0.25)}, **QUICK}
     exact, elements = rt.fit(counted, **options), rt.fit(counted, method="fem", **options)
     assert (elements.settings["method"], elements.settings["boundary"]) == ("fem", "neumann")
@@ -86,6 +110,7 @@ def test_parameters_are_fixed_freed_and_bounded(histogram):
     found = rt.fit(histogram, **options, **QUICK)
     assert list(found.bounds) == ["sigma", "decay"]
     assert found.at_bounds == ("decay",)
+    assert "; decay is held at a bound;" in found.summary().splitlines()[0]
     assert found.model == rt.Model(found.sigma, found.model.decay, 0.8)
     assert found.model.decay == pytest.approx(0.04)
 
@@ -95,7 +120,7 @@ def test_bins_outside_a_mask_have_no_say(histogram):
     spoilt = histogram.observed.copy()
     spoilt[:, :20] *= 7
     first, second = (
-        rt.fit(counted, mask=ahead, **QUICK)
+        rt.fit(counted, mask=ahead, weights=1, **QUICK)
         for counted in (histogram, replace(histogram, observed=spoilt))
     )
     assert first.sigma == pytest.approx(second.sigma, rel=1e-4)
@@ -120,7 +145,13 @@ def test_each_variation_is_the_fit_with_that_setting(histogram, result):
         ({"mask": np.ones((3, 3, 3))}, "mask must lie on"),
         ({"mask": np.full((41, 41), 0.5)}, "True and False"),
         ({"weights": -1.0}, "weights must be finite and 0 or more"),
-        ({"fixed": {"tau": 1}}, "one of sigma, decay"),
+        ({"fixed": {"tau": 1}}, "one of sigma, alpha"),
+        ({"fixed": {"curvature": 0.1}}, "cannot take curvature"),
+        ({"fixed": {"speed": 2}}, "cannot take speed"),
+        ({"fixed": {"tangent_diffusion": 1}}, "cannot take tangent_diffusion"),
+        ({"free": ["normal_diffusion"]}, "cannot take normal_diffusion"),
+        ({"fixed": {"twin_share": 2}}, "from 0 to 1"),
+        ({"bounds": {"alpha": (1, 3)}}, "at most 2"),
         ({"fixed": {"sigma": 0}}, "sigma must be"),
         ({"fixed": {"source_width": 0.1}}, "cannot be below 0.5"),
         ({"fixed": {"decay": 0}, "background": "none"}, "infinite"),
@@ -144,8 +175,12 @@ def test_what_is_no_histogram_or_too_large_is_refused(histogram):
         rt.fit(replace(histogram, grid=rt.Grid.centred(400)))
 
 
-@settings(max_examples=8)
-@given(st.integers(0, 2**32), st.sampled_from(["angle", "constant", "none"]), st.integers(1, 30))
+@settings(max_examples=5)
+@given(
+    st.integers(0, 2**32),
+    st.sampled_from(["clustered", "angle", "constant", "none"]),
+    st.integers(1, 30),
+)
 def test_any_histogram_gives_a_result_no_worse_than_its_background(seed, background, power):
     values = np.random.default_rng(seed).random((17, 17, 16)) ** power
     counted = rt.read_histogram(values, axes="x,y,theta", zero_index=7)

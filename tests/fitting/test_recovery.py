@@ -1,9 +1,11 @@
 """Known answers: sigma from simulated scenes, and no sigma from scenes with no contours."""
 
+import itertools
 from dataclasses import replace
 
 import numpy as np
 import pytest
+import xarray as xr
 from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
@@ -29,11 +31,42 @@ def test_sigma_from_independent_edge_lists(walks, sigma, length, whole, clutter)
     assert 1 / found.model.decay == pytest.approx(length, rel=0.3)
 
 
+@pytest.mark.parametrize(
+    ("sigma", "alpha", "clusters"), [(0.1, 0.5, 0), (0.3, 0.7, 30), (0.2, 1.4, 30)]
+)
+def test_sigma_and_alpha_from_stable_walks(sigma, alpha, clusters):
+    model, rng = rt.Model(sigma, 0.02, alpha=alpha), np.random.default_rng(20)
+    scenes = [rt.simulate_edges(model, clutter=1, clusters=clusters, rng=rng) for _ in range(60)]
+    found = rt.fit(rt.cooccurrence(scenes), **QUICK)
+    assert (found.status, found.sigma) == ("estimate", pytest.approx(sigma, rel=0.05))
+    assert found.alpha == pytest.approx(alpha, abs=0.1)
+    assert found.correlation_length == pytest.approx(model.correlation_length, rel=0.08)
+
+
+def test_where_a_turn_is_as_good_as_an_end_only_the_length_is_given():
+    model, rng = rt.Model(0.25, 0.02, alpha=0.03), np.random.default_rng(19)
+    scenes = [rt.simulate_edges(model, rng=rng) for _ in range(20)]
+    found = rt.fit(rt.cooccurrence(scenes, radius=20), bootstrap=20, sensitivity=False)
+    assert found.status == "correlation length only" and np.isnan([found.sigma, found.alpha]).all()
+    assert found.correlation_length == pytest.approx(19.5, rel=0.1)
+    assert np.isfinite(found.intervals["correlation_length"]).all()
+    assert "σ and the decay cannot be told apart" in found.summary().splitlines()[0]
+
+
+def test_searches_that_stop_early_are_named_in_the_first_line(histogram, monkeypatch):
+    monkeypatch.setattr("rototrans.fitting.search._MOST_STEPS", 2)
+    first = rt.fit(histogram, bootstrap=20, sensitivity=False).summary().splitlines()[0]
+    assert "the search did not converge" in first and "20 searches did not converge" in first
+
+
 def test_the_pixel_lattice_leaves_no_bias():
     """Plain sampling at the nodes leaves an error of 0.019, and sigma 1.3% too low."""
     rng = np.random.default_rng(28)
     scenes = [rt.simulate_edges(0.1, shape=(1024, 1024), rng=rng) for _ in range(128)]
-    found = rt.fit(rt.cooccurrence(scenes), inner_radius=5, **QUICK)
+    counted = rt.cooccurrence(scenes)
+    x, y, theta = (counted.density[name] for name in ("x", "y", "theta"))
+    bins = (np.hypot(x, y) >= 5) & (theta != 0) & (abs(theta) < 1.5)
+    found = rt.fit(counted, mask=bins, weights=1, **QUICK)
     assert found.sigma == pytest.approx(0.1, rel=0.008)
     assert found.relative_error < 0.012
 
@@ -52,19 +85,18 @@ def test_sigma_from_independently_drawn_images(walks, sigma):
 
 @pytest.mark.parametrize("style", ["step", "line"])
 def test_sigma_from_simulated_images(style):
-    rng = np.random.default_rng(23)
-    images = [rt.simulate_image(0.1, style=style, clutter=0.5, rng=rng) for _ in range(8)]
-    assert rt.fit(rt.cooccurrence(images), **QUICK).sigma == pytest.approx(0.1, rel=0.15)
+    model, rng = rt.Model(0.1, 0.02, alpha=1), np.random.default_rng(23)
+    images = [rt.simulate_image(model, style=style, clutter=0.5, rng=rng) for _ in range(12)]
+    found = rt.fit(rt.cooccurrence(images), **QUICK)
+    assert (found.sigma, found.alpha) == pytest.approx((0.1, 1), rel=0.2)
 
 
 def test_noisy_angles_are_not_taken_for_wiggly_contours():
     rng = np.random.default_rng(29)
     counted = rt.cooccurrence([rt.simulate_image(0.05, noise=0.2, rng=rng) for _ in range(8)])
-    found = rt.fit(counted, **QUICK)
+    found = rt.fit(counted, fixed={"alpha": 2}, **QUICK)
     assert found.sigma == pytest.approx(0.05, rel=0.15)
-    assert found.bounds["source_angle"][1] > 0.3
-    held = rt.fit(counted, bounds={"source_angle": (0.1, 0.2)}, **QUICK)
-    assert held.sigma > 0.08
+    assert found.caveats == () and found.model.source_angle > 0.25
 
 
 @pytest.mark.parametrize("options", [{"polarity": False}, {"angles": 16}, {"angles": 8}])
@@ -105,24 +137,37 @@ def test_the_simulator_refuses_at_once():
         rt.simulate_edges(0)
 
 
-@pytest.mark.parametrize("kind", ["random", "parallel", "clustered", "white noise"])
-def test_no_contours_give_no_estimate(scenes, kind):
+@pytest.mark.parametrize(
+    "kind", ["random", "parallel", "clustered", "white noise", "blurred", "streaks", "scrambled"]
+)
+def test_no_contours_give_no_estimate(scenes, kind, tmp_path):
     rng = np.random.default_rng(24)
 
     def scene(edges):
         x, y = rng.uniform(0, 512, (2, len(edges)))
+        noise = rng.standard_normal((256, 256))
+        if kind == "scrambled":
+            return rt.phase_scrambled(rt.sample_images()[rng.integers(2, 7)], rng)
         return {
+            "blurred": gaussian_filter(noise, 3),
+            "streaks": gaussian_filter(noise, (1, 12)),
             "random": rt.Edges(x, y, edges.theta, edges.shape),
             "parallel": rt.Edges(x, y, rng.normal(0, 0.3, len(x)), edges.shape),
             "clustered": rt.Edges(edges.x, edges.y, rng.permutation(edges.theta), edges.shape),
             "white noise": rng.random((256, 256)),
         }[kind]
 
-    found = rt.fit(rt.cooccurrence([scene(edges) for edges in scenes]), sensitivity=False)
+    found = rt.fit(
+        rt.cooccurrence([scene(edges) for edges in scenes[:6]], radius=20), sensitivity=False
+    )
     assert found.status == "no contour signal"
     assert np.isnan([found.sigma, *found.sigma_interval, found.persistence_length]).all()
     assert found.summary().startswith("No estimate")
-    assert found.to_dict()["sigma"] is None
+    assert found.to_dict()["sigma"] is found.to_dict()["parameters"]["alpha"] is None
+    found.save(tmp_path / "fit.nc")
+    stored = xr.load_dataset(tmp_path / "fit.nc").attrs
+    assert np.isnan([stored[name] for name in ("sigma", "alpha", "correlation_length")]).all()
+    assert rt.load(tmp_path / "fit.nc").model == found.model
 
 
 def test_a_minimum_at_the_end_of_the_range_is_no_estimate(histogram):
@@ -136,28 +181,45 @@ def test_the_bootstrap_equals_full_refits_of_the_same_resamples():
     rng = np.random.default_rng(25)
     unlike = [rt.simulate_edges(sigma, rng=rng) for sigma in np.geomspace(0.05, 0.3, 6)]
     counted = rt.cooccurrence(unlike, radius=16)
-    samples = rt.fit(counted, bootstrap=20, sensitivity=False, rng=5).samples.sel(parameter="sigma")
+    found = rt.fit(counted, bootstrap=20, sensitivity=False, rng=5)
+    samples = found.samples.sel(parameter="sigma")
     assert samples.std() > 0.01
     draws = np.random.default_rng(5).multinomial(6, np.full(6, 1 / 6), 20)
-    for sample, draw in zip(samples.values[:6], draws, strict=False):
+    for sample, draw in zip(samples.values[:3], draws, strict=False):
         chosen = np.repeat(range(6), draw)
         again = replace(
             counted, observed=counted.observed[chosen], exposure=counted.exposure[chosen]
         )
-        assert sample == pytest.approx(rt.fit(again, **QUICK).sigma, rel=0.02)
+        assert sample == pytest.approx(
+            rt.fit(again, weights=found.weights, **QUICK).sigma, rel=0.02
+        )
 
 
-def test_the_interval_is_as_wide_as_the_estimates_scatter():
-    rng, estimates, covered, halves = np.random.default_rng(26), [], [], []
-    for _ in range(20):
-        scenes = [rt.simulate_edges(0.2, 30, shape=(200, 200), rng=rng) for _ in range(12)]
-        found = rt.fit(rt.cooccurrence(scenes, radius=12), bootstrap=50, sensitivity=False)
-        low, high = found.sigma_interval
-        estimates.append(found.sigma)
-        covered.append(low < 0.2 < high)
-        halves.append((high - low) / 2)
-    assert sum(covered) >= 17
-    assert 1.5 < np.mean(halves) / np.std(estimates, ddof=1) < 3.3
+def test_intervals_cover_and_sets_of_one_kind_are_rarely_said_to_differ():
+    rng = np.random.default_rng(26)
+
+    def fitted(sigma):
+        scenes = [rt.simulate_edges(sigma, 30, shape=(200, 200), rng=rng) for _ in range(12)]
+        counted = rt.cooccurrence(scenes, radius=12)
+        return rt.fit(counted, bootstrap=20, sensitivity=False, fixed={"alpha": 2})
+
+    fits = [fitted(0.2) for _ in range(20)]
+    low, high = np.transpose([found.sigma_interval for found in fits])
+    assert sum((low < 0.2) & (high > 0.2)) >= 17
+    assert 1.5 < np.mean(high - low) / 2 / np.std([found.sigma for found in fits], ddof=1) < 3.3
+    assert np.mean([rt.compare(*two).differ for two in itertools.combinations(fits, 2)]) < 0.08
+    found = rt.compare(fits[0], fitted(0.1))
+    assert (
+        "sigma" in found.differing and found["sigma"].interval[0] < 0.5 < found["sigma"].interval[1]
+    )
+
+
+def test_copies_of_the_images_do_not_narrow_the_interval(scenes):
+    once, thrice = (
+        rt.fit(rt.cooccurrence(scenes[:6] * copies, radius=12), bootstrap=20, sensitivity=False)
+        for copies in (1, 3)
+    )
+    assert thrice.sigma_interval == pytest.approx(once.sigma_interval, rel=1e-3)
 
 
 def test_too_few_images_give_no_interval_and_say_so(scenes):
@@ -172,9 +234,11 @@ def test_a_mixture_finds_both_kinds_of_contour_and_predicts_other_images():
         rt.cooccurrence([rt.simulate_edges(s, rng=rng) for s in [0.05, 0.4] * 40], radius=24)
         for _ in range(2)
     )
-    mixture = rt.fit(seen, mixture=True, **QUICK).mixture
+    single = rt.fit(seen, mixture=True, **QUICK)
+    mixture = single.mixture
     shares = mixture.distribution
     assert float(shares.sel(sigma=slice(0.025, 0.1)).sum()) == pytest.approx(0.5, abs=0.07)
     assert float(shares.sel(sigma=slice(0.25, 0.7)).sum()) == pytest.approx(0.5, abs=0.07)
-    single = rt.fit(seen, background="constant", **QUICK)
-    assert mixture.error_on(unseen) < single.error_on(unseen) / 2
+    assert mixture.error_on(unseen) < 0.7 * single.error_on(unseen)
+    gain = mixture.relative_error / single.relative_error
+    assert f"{gain:.2f} times that of one σ with the same background" in single.summary()

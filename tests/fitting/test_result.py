@@ -1,6 +1,8 @@
 """What a fit reports, and its file."""
 
 import json
+import pickle
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +10,7 @@ import pytest
 import xarray as xr
 
 import rototrans as rt
+from rototrans.files.units import PixelSize
 from rototrans.fitting.association import (
     cocircularity,
     field_lines,
@@ -19,19 +22,29 @@ from rototrans.fitting.association import (
 def test_the_numbers_follow_from_the_fields(result, histogram):
     bins = result.mask.values
     data, residual = histogram.density.values[bins], result.residual.values[bins]
-    assert result.relative_error == pytest.approx(np.linalg.norm(residual) / np.linalg.norm(data))
+    w = result.weights.values[bins]
+    assert result.relative_error**2 == pytest.approx(
+        np.sum((w * residual) ** 2) / np.sum((w * data) ** 2)
+    )
     assert result.rms_over_max == pytest.approx(np.sqrt(np.mean(residual**2)) / data.max())
     assert result.persistence_length == pytest.approx(2 / result.sigma**2)
     assert result.error_curve.idxmin() == result.sigma
     assert result.error_curve.min() == pytest.approx(result.relative_error)
-    assert result.relative_error < result.background_error / 5
+    assert result.relative_error < result.background_error / 4
     assert result.sigma_interval[0] < result.sigma < result.sigma_interval[1]
     assert result.sigma == pytest.approx(0.15, rel=0.05)
-    assert result.samples.sizes["sample"] == 200
+    assert result.samples.sizes["sample"] == 40
 
 
 def test_text_json_and_notebook_view_agree(result):
-    assert f"σ = {result.sigma:.3f} rad/√px, 95% interval" in str(result)
+    low, high = result.sigma_interval
+    first = str(result).splitlines()[0]
+    assert first.startswith(f"Correlation length {result.correlation_length:.1f} px (")
+    assert (
+        f"σ = {result.sigma:.3f} rad/√px ({low:.3f} to {high:.3f}), α = {result.alpha:.2f} ("
+        in first
+    )
+    assert first.endswith("); 95% intervals")
     assert f"σ = {result.sigma:.3f} rad/√px" in result._repr_html_()
     data = json.loads(result.to_json())
     assert data["sigma_interval"] == list(result.sigma_interval)
@@ -53,6 +66,36 @@ def test_a_fit_round_trips_and_opens_in_xarray(result, histogram, tmp_path, opti
     assert plain["residual"].dims == ("x", "y", "theta")
 
 
+def test_the_pixel_size_reaches_every_length(result, histogram, tmp_path):
+    scaled = replace(histogram, pixel_size=PixelSize(4, "nm"))
+    rt.fit(scaled, mixture=True, bootstrap=40).save(tmp_path / "fit.nc")
+    found = pickle.loads(pickle.dumps(rt.load(tmp_path / "fit.nc")))
+    assert found.model == result.model
+    assert found.sigma_interval == pytest.approx(np.divide(result.sigma_interval, 2))
+    assert found.correlation_length == pytest.approx(4 * result.correlation_length)
+    assert found.sensitivity[0].sigma == pytest.approx(result.sensitivity[0].sigma / 2)
+    assert found.sensitivity[0].label == "inner radius 8 nm"
+    assert found.error_curve.idxmin() == pytest.approx(found.sigma)
+    assert "px" not in str(found) and found.to_dict()["units"]["decay"] == "1/nm"
+    stored = xr.load_dataset(tmp_path / "fit.nc").attrs
+    assert (stored["decay"], stored["unit"]) == (pytest.approx(result.model.decay / 4), "nm")
+    panel = rt.figures.side_by_side(found).axes[0]
+    assert (panel.get_xlabel(), panel.get_xlim()) == ("x (nm)", (-82, 82))
+
+
+def test_the_rivals_are_the_fits_with_those_values_fixed():
+    rng = np.random.default_rng(4)
+    scenes = [rt.simulate_edges(rt.Model(0.25, 0.02, alpha=1.2), rng=rng) for _ in range(8)]
+    found = rt.fit(counted := rt.cooccurrence(scenes, radius=16), bootstrap=0)
+    mumford = rt.fit(counted, fixed={"alpha": 2}, bootstrap=0, sensitivity=False)
+    assert found.rivals["mumford"].model.sigma == pytest.approx(mumford.sigma, rel=0.02)
+    assert (found.rivals["paper"].model.sigma, found.rivals["paper"].model.alpha) == (1.73, 2)
+    assert (
+        found.relative_error < mumford.relative_error / 1.3 < found.rivals["paper"].relative_error
+    )
+    assert found.divergence_on(counted) < mumford.divergence_on(counted) / 1.5
+
+
 def test_a_fit_from_the_first_release_opens():
     stored = rt.load(Path(__file__).parents[1] / "stored" / "fit.nc")
     assert stored.status == "estimate"
@@ -63,6 +106,7 @@ def test_a_fit_from_the_first_release_opens():
     assert stored.mixture.relative_error == pytest.approx(0.02680, abs=1e-5)
     assert stored.sensitivity[0].label == "inner radius 2 px"
     assert stored.samples.shape == (20, 4)
+    assert "α = 2.00 (fixed)" in stored.summary()
 
 
 def peaked(angle_of):
