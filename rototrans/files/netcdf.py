@@ -51,6 +51,8 @@ def write_netcdf(dataset: xr.Dataset, path: PathLike) -> None:
     for variable in dataset.variables.values():
         if variable.ndim and variable.size and variable.dtype.kind in "fiu":
             variable.encoding = {"fletcher32": True, "contiguous": False}
+            if variable.dtype.kind != "f":  # counts are mostly small numbers; floats hardly shrink
+                variable.encoding |= {"zlib": True, "complevel": 1, "shuffle": True}
     with atomic(path) as name, _Draft(name, "w+") as draft:
         try:
             with h5netcdf.File(draft, "w") as file:
