@@ -13,9 +13,9 @@ on_ray = (inner < seen_along.real) & (seen_along.real < outer)
 image = 1 - (on_ray * np.clip(1.8 - np.abs(seen_along.imag), 0, 1)).max(axis=2)
 
 # A contour that hides the end of a line most likely crosses it at a right angle.
-ends = centre + inner * rays
-found = rt.closed_contours(np.column_stack([ends.real, ends.imag, np.angle(1j * rays)]))
-rt.figures.contours_overlay(found, image).savefig("ehrenstein.png", dpi=60)
+ends = rt.contour_ends(image, across=True)
+found = rt.saliency(ends[np.abs(ends[:, :2] @ [1, 1j] - centre) < (inner + outer) / 2])
+rt.figures.saliency_overlay(found, image).savefig("ehrenstein.png", dpi=60)
 
 between = centre + np.linspace(10, 45, 351) * np.exp(1j * np.pi / 8)
 profile = found.marginal.interp(x=("r", between.real), y=("r", between.imag), method="cubic")

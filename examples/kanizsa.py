@@ -4,8 +4,8 @@ import numpy as np
 
 import rototrans as rt
 
-size, radius = 160, 22
-corners = 80 + 70j + 58 * np.exp(2j * np.pi * (np.arange(3) / 3 + 1 / 4))
+size, radius = 240, 33
+corners = 120 + 105j + 87 * np.exp(2j * np.pi * (np.arange(3) / 3 + 1 / 4))
 sides = np.roll(corners, -1) - corners
 along = sides / np.abs(sides)
 
@@ -14,10 +14,8 @@ offsets = pixels[..., None] - corners
 in_triangle = ((offsets / along).imag > 0).all(axis=2)
 image = 1.0 - ((np.abs(offsets) < radius).any(axis=2) & ~in_triangle)
 
-# Every source meets every sink: nothing says which belong together.
-starts, ends = corners + radius * along, corners + sides - radius * along
-sources, sinks = (np.column_stack([z.real, z.imag, np.angle(along)]) for z in (starts, ends))
-result = rt.completion_field(sources, sinks, rt.Model(sigma=0.05, decay=0.02, source_width=1.5))
+# The image alone gives the sources and sinks, and nothing says which belong together.
+result = rt.completion_field(image)
 rt.figures.completion_overlay(result, image).savefig("kanizsa.png", dpi=60)
 
 side, centre = (

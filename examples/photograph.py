@@ -5,6 +5,6 @@ from skimage import data
 import rototrans as rt
 
 image = data.coins()
-found = rt.closed_contours(rt.detect_edges(image, thin=True, filter_width=1.5))
+found = rt.closed_contours(image)
 rt.figures.contours_overlay(found, image).savefig("photograph.png", dpi=80)
-print(f"{len(found.contours)} closed contours among {len(found.spots):,} edges")
+print(f"{found.count} closed contours among {len(found.spots):,} edges")

@@ -14,8 +14,8 @@ figure = Figure(figsize=(10, 5), layout="constrained")
 results = []
 for axes, place in zip(figure.subplots(1, 2), (first, second), strict=True):
     image = spot_image(moved(spots, place), (256, 256))
-    results.append(rt.closed_contours(image))
-    rt.figures.contours_overlay(results[-1], image, axes)
+    results.append(rt.saliency(image))
+    rt.figures.saliency_overlay(results[-1], image, axes)
 figure.savefig("shape_in_noise.png", dpi=80)
 
 before, after = results

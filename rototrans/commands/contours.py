@@ -1,120 +1,128 @@
 """rototrans contours"""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+from click.core import ParameterSource
 
 import rototrans
-from rototrans.commands.common import output_folder, progress_display, say
-from rototrans.commands.complete import degrees_option, describe, save_figure
-from rototrans.commands.options import (
-    PATH,
-    option,
-    output_options,
-    suited_model_options,
-    switch,
-    take_model,
-)
+from rototrans.commands.common import progress_display, say, writing_folder
+from rototrans.commands.complete import describe, prior_options, save_figure, take_prior
+from rototrans.commands.histogram import _DETECTOR
+from rototrans.commands.options import PATH, group, option, output_options, switch, take
+from rototrans.commands.reading import IMAGE_OPTIONS, TABLE_OPTIONS, image_options, table_options
+from rototrans.completion.options import EDGE_FILTER, READ_AS, READINGS
+from rototrans.runtime.atomic import atomic
 from rototrans.runtime.errors import InputError
 from rototrans.runtime.parallel import communicator, on_root
 
+if TYPE_CHECKING:
+    import numpy as np
+
+    from rototrans.completion.contents import Contents
+    from rototrans.completion.traced import Contours
+
 _LISTED = 20  # contours in the printed summary
+_TRACED = ["contours.nc", "contours.csv", "contours.png", "labels.png"]
+_SOLVED = ["saliency.nc", "saliency.png"]
 
 
 @click.command("contours")
 @click.argument("spots", type=PATH)
 @output_options
-@click.option(
-    "--edges/--spots",
-    default=None,
-    help="Detect the edges of a photograph, or take the image as spots. "
-    "Default: spots, if it has only small marks on one shade.",
-)
-@suited_model_options
-@option("cutoff", "Shorter paths do not count.", kind=float)
+@switch("open", "Find open curves, in place of closed ones.")
+@switch("saliency", "Solve the eigenproblem over all the spots, and trace nothing.")
+@switch("lattice", "The same, with the image expanded on a lattice of Gaussians.")
+@option("read_as", "Default: what the image holds.", metavar="|".join(READINGS))
+@click.option("--edges/--spots", default=None, help="Short for --read-as edges, and spots.")
+@prior_options
+@option("cutoff", "Shorter links do not count.", kind=float)
 @option("resolution", "Closer spots count as one.", kind=float)
 @option("max_contours", "Default: all beyond chance.", kind=int)
-@switch("lattice", "Expand even round spots on a lattice of Gaussians.")
-@degrees_option
-def command(
-    spots: Path,
-    output: Path | None,
-    overwrite: bool,
-    edges: bool | None,
-    cutoff: float | None,
-    resolution: float | None,
-    max_contours: int | None,
-    lattice: bool,
-    degrees: bool,
-    **given: Any,
-) -> None:
-    """Find the salient closed contours among spots, or in a photograph.
+@group(*(option(n, text, EDGE_FILTER.get(n), kind) for n, (kind, text) in _DETECTOR.items()))
+@image_options
+@table_options
+def command(spots: Path, output: Path | None, overwrite: bool, **given: Any) -> None:
+    """Find the salient contours among spots, or in an image.
 
-    SPOTS is a table of x, y and, if known, theta and weight; or an image. The model's parameters
-    default to values that suit the spots.
+    SPOTS is a table of x, y and, if known, theta and weight; or an image. By default each contour
+    learns a model of its own; if a parameter is given, the others suit the spots.
     """
-    stored, table, picture = names = ["contours.nc", "contours.csv", "contours.png"]
-    folder = output_folder(output, names, overwrite)
+    open_curves, solve = given.pop("open"), given.pop("saliency") or given["lattice"]
+    if solve and (open_curves or given.pop("max_contours") is not None):
+        raise InputError("the eigenproblem traces nothing: leave out --open and --max-contours")
+    source = click.get_current_context().get_parameter_source
+    detector = take(given, _DETECTOR)
+    detector = {n: value for n, value in detector.items() if source(n) != ParameterSource.DEFAULT}
 
     def work() -> None:
-        items, weights, image = _read(spots, degrees, edges)
-        values = take_model(given)
-        options = {"weights": weights, "resolution": resolution, "lattice": lattice}
-        try:
-            model = None
-            if values:
-                suited = rototrans.closed_contours(items, max_contours=1, **options).model
-                model = replace(suited, **values)
-            with progress_display() as progress:
-                found = rototrans.closed_contours(
-                    items,
-                    model,
-                    cutoff=cutoff,
-                    max_contours=max_contours,
-                    progress=progress,
-                    **options,
-                )
-        except InputError as error:
-            raise type(error)(f"{spots}: {error}") from None
-        found.save(folder / stored)
-        found.to_csv(folder / table)
-        save_figure(rototrans.figures.contours_overlay(found, image), folder / picture)
-        say(f"{len(found.spots):,} spots; {describe(found.model)}, cutoff {found.cutoff:.4g}")
-        say(f"leading eigenvalue {found.eigenvalue:.6g}")
-        for number, contour in enumerate(found.contours[:_LISTED]):
-            doubt = "" if found.significant[number] else " (could be chance)"
-            evidence = found.evidence[number]
-            say(f"contour {number}: {len(contour)} spots, evidence {evidence:.1f}{doubt}")
-        say(f"wrote {len(found.contours)} contour(s) to {', '.join(names)} in {folder}")
+        from rototrans.completion.finding import closed_contours, open_contours
+        from rototrans.completion.prior import suited_model
+        from rototrans.completion.saliency import saliency
+        from rototrans.figures.completion import saliency_overlay
+        from rototrans.files.names import naming
 
-    on_root(communicator(), work)
+        contents, image = _read(spots, detector, given)
+        model = take_prior(given, lambda: suited_model(_distinct(spots, contents, given)))
+        call: Any = saliency if solve else open_contours if open_curves else closed_contours
+        with naming(spots), progress_display() as progress:
+            found = call(contents, model, **given, progress=progress)
+        say(f"{len(found.spots):,} spots, read as {READ_AS[found.reading]}")
+        found.save(folder / names[0])
+        if solve:
+            save_figure(saliency_overlay(found, image), folder / names[1])
+            say(f"{describe(found.model)}, cutoff {found.cutoff:.4g}")
+            say(f"leading eigenvalue {found.eigenvalue:.6g}; wrote {', '.join(names)} in {folder}")
+        else:
+            _report(found, image, folder)
+
+    with writing_folder(names := _SOLVED if solve else _TRACED) as folder:
+        on_root(communicator(), work)
 
 
-def _read(path: Path, degrees: bool, edges: bool | None) -> tuple[Any, Any, Any]:
-    """What `closed_contours` takes, its weights, and the image to draw behind the result."""
-    import numpy as np
-    from scipy.ndimage import minimum_filter
+def _read(
+    path: Path, detector: dict[str, Any], given: dict[str, Any]
+) -> "tuple[Contents, np.ndarray | None]":
+    """The spots, and the image to draw behind them. Removes its options from `given`."""
+    from rototrans.completion.contents import contents_of, is_table, read_spots
+    from rototrans.files.names import naming
+    from rototrans.files.point_tables import as_points
 
-    from rototrans.files.tables import TABLE_SUFFIXES, read_points
+    choice, conventions = take(given, IMAGE_OPTIONS), take(given, TABLE_OPTIONS)
+    short = {True: "edges", False: "spots", None: None}[given.pop("edges")]
+    read_as = given.pop("read_as") or short
+    if is_table(path):
+        if read_as or detector:
+            raise InputError(f"{path}: it is a table; leave out the options that read an image")
+        table = as_points(path, **conventions)
+        with naming(path):
+            return contents_of(table), None
+    image = rototrans.read_image(path, **choice)
+    with naming(path):
+        return read_spots(image, read_as, **detector), image
 
-    if path.suffix.lower() in (*TABLE_SUFFIXES, ""):
-        table = read_points(path, degrees)
-        columns = [table[name] for name in ("x", "y", "theta") if name in table]
-        return np.column_stack(columns), table.get("weight"), None
-    image = rototrans.read_image(path)
-    if np.isnan(image).all():
-        raise InputError(f"{path}: the image is transparent everywhere, so it has no spots")
-    # Spots are whatever stands out from the background, be they light, dark or merely opaque.
-    if np.isnan(image).mean() > 0.5:
-        b = np.isfinite(image).astype(float)
+
+def _distinct(path: Path, contents: "Contents", given: dict[str, Any]) -> "np.ndarray":
+    from rototrans.files.names import naming
+
+    with naming(path):
+        return contents.spots.xy[contents.distinct(given["resolution"])[0]]
+
+
+def _report(found: "Contours", image: "np.ndarray | None", folder: Path) -> None:
+    from PIL import Image
+
+    _, table, picture, labels = (folder / name for name in _TRACED)
+    found.to_csv(table)
+    save_figure(rototrans.figures.contours_overlay(found, image), picture)
+    labelled = Image.fromarray(found.labels())
+    with atomic(labels) as draft:
+        labelled.save(draft, "PNG")
+    if found.count:
+        say(f"model: {describe(found.model)}")
     else:
-        b = np.abs(np.nan_to_num(image - np.nanmedian(image)))
-    if edges is None:
-        solid = minimum_filter(b > 0.5 * b.max(), max(max(b.shape) // 14, 9), mode="constant")
-        edges = bool(np.mean(b > 0.1 * b.max()) > 0.3 or solid.any())
-    if not edges:
-        return b, None, image
-    say("taking the image as a photograph, and detecting its edges")
-    return rototrans.detect_edges(image, thin=True, filter_width=1.5), None, image
+        say(f"no contour found: the best has evidence {found.evidence[0]:.1f}, and could be chance")
+    for number, contour in enumerate(found.contours[: min(found.count, _LISTED)]):
+        say(f"contour {number}: {len(contour)} spots, evidence {found.evidence[number]:.1f}")
+    say(f"wrote {found.count} contour(s) to {', '.join(_TRACED)} in {folder}")

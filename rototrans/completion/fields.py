@@ -1,15 +1,17 @@
 """Stochastic completion fields (Williams and Jacobs 1997): source field × sink field."""
 
 import math
+import os
+from typing import Any
 
 import numpy as np
 import xarray as xr
-from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from rototrans.completion.options import ANGLES, METHOD, SPECTRAL_TOL
 from rototrans.completion.plane import covering_grid
 from rototrans.completion.results import CompletionField
+from rototrans.files.point_tables import read_sources
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import DEFAULT_TOL, Model
 from rototrans.model.points import oriented_points
@@ -21,8 +23,8 @@ from rototrans.spectral.green import stationary_attempt, to_tolerance
 
 
 def completion_field(
-    sources: ArrayLike,
-    sinks: ArrayLike,
+    sources: Any,
+    sinks: Any = None,
     model: Model | None = None,
     *,
     method: str = METHOD,
@@ -36,7 +38,8 @@ def completion_field(
 
     Args:
         sources, sinks: Rows of (x, y, theta) or (x, y, theta, weight). A contour leaves a source,
-            and arrives at a sink, heading along theta.
+            and arrives at a sink, heading along theta. Either may be a table, or its path. With no
+            sinks, `sources` is an image or its path, whose `contour_ends` are both.
         model: The random walk. By default it suits the distance from the sources to the sinks.
         method: "spectral", in the unbounded plane, or "fem", in a box with open walls.
         tol: The relative l2 error allowed in the product: by default 1e-3, and 1e-2 for "fem".
@@ -44,9 +47,9 @@ def completion_field(
         time: Also compute the density that the sources leave after this travel time.
         comm: The ranks that share a finite-element solve. Collective.
     """
-    starts, ends = oriented_points(sources, "sources"), oriented_points(sinks, "sinks")
+    starts, ends = sources_and_sinks(sources, sinks)
     time = None if time is None else require_positive("time", time, or_zero=True)
-    model = suggested_model(starts, ends) if model is None else model
+    model = suggested_model(starts, ends, sinks is None) if model is None else model
     if tol is None:
         tol = DEFAULT_TOL if method == "fem" else SPECTRAL_TOL
     check_request(model, grid or Grid(), method, "open", tol)
@@ -72,15 +75,42 @@ def completion_field(
     )
 
 
+def sources_and_sinks(sources: Any, sinks: Any) -> tuple[np.ndarray, np.ndarray]:
+    """What `completion_field` takes, as rows of (x, y, theta, weight)."""
+    if sinks is not None:
+        return _points(sources, "sources"), _points(sinks, "sinks")
+    from rototrans.completion.contents import is_table
+    from rototrans.completion.corners import contour_ends
+
+    if isinstance(sources, str | os.PathLike):
+        image = not is_table(sources)
+    else:
+        image = np.ndim(sources) > 1 and np.shape(sources)[1] > 4 and not hasattr(sources, "keys")
+    if not image:
+        raise InputError("sinks are needed beside a table of sources; only an image gives both")
+    return both_ways(contour_ends(sources))
+
+
+def both_ways(ends: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Sources that leave the ends of contours, and sinks that arrive at them."""
+    return oriented_points(ends), oriented_points(ends + np.array([0, 0, np.pi]))
+
+
+def _points(rows: Any, name: str) -> np.ndarray:
+    if isinstance(rows, str | os.PathLike) or hasattr(rows, "keys"):
+        return read_sources(rows)
+    return oriented_points(rows, name)
+
+
 def travel_density(
-    sources: ArrayLike,
+    sources: Any,
     model: Model,
     time: float,
     *,
     tol: float = SPECTRAL_TOL,
     grid: Grid | None = None,
 ) -> xr.DataArray:
-    """The solution of ∂p/∂t = -X1 p + (sigma²/2) ∂²p/∂θ² - decay p after `time`, in px of travel.
+    """The solution of ∂p/∂t = -A p after `time`, which at speed 1 is in px of travel.
 
     It starts as the model's delta at each of `sources`, times its weight. decay may be 0. By
     default the grid covers all that the paths can reach.
@@ -88,18 +118,21 @@ def travel_density(
     from rototrans.spectral.evolution import transient_field, travel_reach
 
     check_request(model, grid or Grid(), "spectral", "open", tol)
-    points = oriented_points(sources, "sources")
+    points = _points(sources, "sources")
     reach = travel_reach(model, time, 9.0)
     grid = grid or covering_grid(points[:, :2], reach, model.source_width, ANGLES)
     values, error = transient_field(model, grid, points, time, tol)
     return grid.field(values, "density").assign_attrs(time=time, error_estimate=error)
 
 
-def suggested_model(sources: np.ndarray, sinks: np.ndarray) -> Model:
-    """A model whose contours turn by about 0.6 rad on the way from a source to a sink."""
+def suggested_model(sources: np.ndarray, sinks: np.ndarray, pixels: bool = False) -> Model:
+    """A model whose contours turn by about 0.6 rad on the way from a source to a sink.
+
+    Points found among an image's `pixels` are known no better than that.
+    """
     if (gap := _gap(sources, sinks)) == 0:
         raise InputError("every source lies on a sink, so there is no gap to scale a model by")
-    return Model(0.6 / math.sqrt(gap), 1 / gap, gap / 40)
+    return Model(0.6 / math.sqrt(gap), 1 / gap, max(gap / 40, 1.5 * pixels))
 
 
 def default_grid(sources: np.ndarray, sinks: np.ndarray, model: Model) -> Grid:

@@ -24,12 +24,12 @@ DEPTH = 8.0
 _STRIP = 30_000_000  # values of p and L held at once
 
 
-def add_field(field: np.ndarray, grid: Grid, mode: Mode, weight: float) -> None:
-    """Add `weight` × c to field[x, y, theta]."""
+def add_field(field: np.ndarray, grid: Grid, mode: Mode) -> None:
+    """Add c to field[x, y, theta]."""
     model, cutoff = mode.prior.model, mode.prior.cutoff
     # The midpoint rule, with steps shorter than a source is wide, is good to about 2%. No usual
     # ratio of cut-off to width makes this a whole number, where rounding would choose the count.
-    steps = max(math.ceil(cutoff / (1.87 * model.source_width)), 2)
+    steps = max(math.ceil(model.speed * cutoff / (1.87 * model.source_width)), 2)
     lapse = cutoff / (2 * steps)
     midpoints = [1] + [2] * (steps - 1)  # in half steps
     busy = mode.share > 1e-5 * mode.share.max()
@@ -37,7 +37,7 @@ def add_field(field: np.ndarray, grid: Grid, mode: Mode, weight: float) -> None:
     # Factors that could pass the range of single precision are put back at the end: the units,
     # and the decay up to T, which every term has.
     size = np.abs(emitted).max() / cutoff
-    weight *= size**2 * math.exp(-model.decay * cutoff) / mode.eigenvalue
+    weight = size**2 * math.exp(-model.decay * cutoff) / mode.eigenvalue
     harmonics = np.hstack([emitted[:, :0:-1].conj(), emitted]) / size
     blobs = Blobs(mode.nodes.xy[busy], harmonics, model.source_width)
     # Where s is large s̄ is small, so an uneven s magnifies errors in the product.

@@ -41,7 +41,7 @@ def blurred_nodes(b: np.ndarray, prior: Prior) -> Spots:
 def _layout(prior: Prior) -> tuple[float, int]:
     """The spacing that makes the basis shiftable, and the empty nodes that stop wrapping round."""
     step = 0.75 * prior.model.source_width
-    return step, math.ceil((prior.cutoff + prior.model.operator.reach(6)) / step)
+    return step, math.ceil(prior.reach(6) / step)
 
 
 def lattice_propagator(xy: np.ndarray, prior: Prior) -> Propagator:

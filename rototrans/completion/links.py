@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +18,7 @@ from rototrans.runtime.jit import kernel
 from rototrans.spectral.bands import Band, Blobs, bands
 from rototrans.spectral.harmonics import orders, real_blocks
 
-MAX_LINKS = 20_000_000
+MAX_LINKS = (300_000, 150)  # for any input, or else for each spot
 MAX_ORDER = 64
 DEPTH = 11.0
 FAINT = 3e-4  # links weaker than this share of the strongest are left out
@@ -29,6 +30,7 @@ def angular_blur(model: Model) -> np.ndarray:
     return np.exp(-((m * max(model.source_angle, math.sqrt(2 * DEPTH) / MAX_ORDER)) ** 2) / 4)
 
 
+@lru_cache(maxsize=4)
 def link_table(prior: Prior, longest: float) -> tuple[np.ndarray, np.ndarray]:
     """Lengths r up to `longest`, and matrices[r, parity, m, n] from (0, 0) to (r, 0).
 
@@ -39,12 +41,13 @@ def link_table(prior: Prior, longest: float) -> tuple[np.ndarray, np.ndarray]:
     m = np.arange(len(blur))
     blobs = Blobs(np.zeros((1, 2)), blur[None, abs(orders(m[-1]))], 2**0.5 * model.source_width)
     parts = list(bands(model.operator, blobs, DEPTH, prior.cutoff))
-    # Nodes crowd round the front at r = cutoff, which is as sharp as the source.
+    # Nodes crowd round the front of the shortest paths, which is as sharp as the source.
+    front = model.speed * prior.cutoff
     span = np.arcsinh(
-        (np.array([0, min(longest, 0.99 * parts[-1].reach)]) - prior.cutoff) / blobs.width / 3
+        (np.array([0, min(longest, 0.99 * parts[-1].reach)]) - front) / blobs.width / 3
     )
     nodes = np.linspace(span[0], span[1], max(math.ceil(np.ptp(span) * 24), 2))
-    lengths = np.maximum(prior.cutoff + 3 * blobs.width * np.sinh(nodes), 0)
+    lengths = np.maximum(front + 3 * blobs.width * np.sinh(nodes), 0)
     table = np.zeros((len(lengths), 2, len(m), len(m)))
     for band in parts:
         near = lengths < band.reach
@@ -100,15 +103,13 @@ def link_spots(xy: np.ndarray, prior: Prior) -> Links:
     """Every pair of distinct spots near enough to matter: no spot supports itself."""
     tree = KDTree(xy)
     extent = 2.02 * np.hypot(*(xy - xy.mean(axis=0)).T).max()
-    lengths, table = link_table(prior, extent)
+    longest = min(extent, 4 * prior.reach(DEPTH))
+    lengths, table = link_table(prior, longest)
+    table = table.copy()
     strength = np.abs(table[:, 0, 0, 0])
     last = min(np.flatnonzero(strength > FAINT * strength.max())[-1] + 1, len(lengths) - 1)
     table[last] = 0  # so that a link fades out, and rounding cannot switch it on or off
-    if (count := (tree.count_neighbors(tree, lengths[last]) - len(xy)) // 2) > MAX_LINKS:
-        raise LimitError(
-            f"the model links {count:,} pairs of spots, over the limit of {MAX_LINKS:,}; "
-            "raise decay, or merge spots with resolution"
-        )
+    _refuse_crowds(tree, lengths[last])
     ends = tree.query_pairs(lengths[last], output_type="ndarray")
     offsets = (xy[ends[:, 1]] - xy[ends[:, 0]]) @ [1, 1j]
     order = np.argsort(np.abs(offsets))
@@ -118,6 +119,19 @@ def link_spots(xy: np.ndarray, prior: Prior) -> Links:
     alive = np.maximum(size.max(axis=1), size.max(axis=2)) > 1e-5 * strength[:, None]
     sizes = np.where(alive, np.arange(alive.shape[1]) + 1, 1).max(axis=1)
     return Links(ends, offsets / np.abs(offsets), place, table.mT.copy(), sizes)
+
+
+def _refuse_crowds(tree: KDTree, reach: float) -> None:
+    count = (tree.count_neighbors(tree, reach) - tree.n) // 2
+    if count > (limit := max(MAX_LINKS[0], MAX_LINKS[1] * tree.n)):
+        probes = tree.data[:: tree.n // 200 + 1]
+        crowds = tree.query_ball_point(probes, reach, return_length=True)
+        x, y = probes[crowds.argmax()]
+        raise LimitError(
+            f"{crowds.max():,} spots crowd within one link ({reach:.3g}) of ({x:.4g}, {y:.4g}), "
+            f"which makes {count:,} links, over the limit of {limit:,}; merge them with "
+            "resolution, or raise decay"
+        )
 
 
 @kernel(fastmath=True)

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigs
@@ -36,8 +37,16 @@ def spot_propagator(spots: Spots, prior: Prior) -> Propagator:
     return partial(propagate, link_spots(spots.xy, prior))
 
 
-def leading_mode(nodes: Spots, prior: Prior, propagator: Propagator, tol: float = 1e-10) -> Mode:
-    """Solve Q s = λ s. The sink is the source reversed, s̄(θ) = s(θ + π)."""
+class _Problem(NamedTuple):
+    """Q on flat vectors of unknowns, which are shaped like `start` when `emit` takes them."""
+
+    apply: Propagator
+    turn_round: Propagator
+    emit: Propagator
+    start: np.ndarray
+
+
+def _pose(nodes: Spots, prior: Prior, propagator: Propagator) -> _Problem:
     root, m = np.sqrt(nodes.weight)[:, None], np.arange(len(angular_blur(prior.model)))
     reverse = (-1.0) ** m
     if nodes.theta is None:  # the unknowns are the harmonics
@@ -69,6 +78,24 @@ def leading_mode(nodes: Spots, prior: Prior, propagator: Propagator, tol: float 
     def apply(vector: np.ndarray) -> np.ndarray:
         return absorb(root * propagator(root * emit(vector.reshape(start.shape)))).ravel()
 
+    return _Problem(apply, turn_round, emit, start)
+
+
+def growth(nodes: Spots, prior: Prior, propagator: Propagator, steps: int) -> float:
+    """A quick λ: the power method's mean growth over the second half of `steps`."""
+    apply, _, _, state = _pose(nodes, prior, propagator)
+    sizes = []
+    for _ in range(steps):
+        state = apply(state.ravel())
+        sizes.append(max(float(np.linalg.norm(state)), 1e-300))
+        state /= sizes[-1]
+    return math.exp(np.log(sizes[steps // 2 :]).mean())
+
+
+def leading_mode(nodes: Spots, prior: Prior, propagator: Propagator, tol: float = 1e-10) -> Mode:
+    """Solve Q s = λ s. The sink is the source reversed, s̄(θ) = s(θ + π)."""
+    apply, turn_round, emit, start = _pose(nodes, prior, propagator)
+    m = np.arange(len(angular_blur(prior.model)))
     eigenvalue, vector = _perron(apply, turn_round, start.ravel(), tol)
     state = vector.reshape(start.shape)
     source = emit(state)

@@ -1,112 +1,152 @@
-"""One eigenproblem for each traced contour, and the saliency that they give the spots.
+"""The slides' computation (Williams and Zweck 2003): the leading mode of Q over all the input."""
 
-The leading mode of a whole scene lies on one shape and says nothing of the others. So each contour
-gets its own Q, which leaves out the spots of the other contours.
-"""
-
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
+from typing import Any
 
 import numpy as np
+import xarray as xr
+from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
+from threadpoolctl import threadpool_limits
 
+from rototrans.completion.contents import Contents, contents_of
+from rototrans.completion.flow import add_field
 from rototrans.completion.lattice import blurred_nodes, lattice_propagator
-from rototrans.completion.modes import Mode, leading_mode, spot_propagator
-from rototrans.completion.prior import Prior, fitted_prior, stride
-from rototrans.completion.spots import Spots, thin
-from rototrans.completion.tracing import Loop, chance, smooth_curve
-from rototrans.runtime.errors import SolverError
+from rototrans.completion.links import angular_blur
+from rototrans.completion.modes import Mode, growth, leading_mode, spot_propagator
+from rototrans.completion.plane import display_grid
+from rototrans.completion.prior import Prior, given_prior, lattice_prior, spaced_prior, stroke_prior
+from rototrans.completion.salient import Saliency
+from rototrans.completion.spots import Spots, usual_gap
+from rototrans.model.grid import Grid, angle_nodes
+from rototrans.model.parameters import Model
+from rototrans.runtime.errors import InputError, require_positive
+from rototrans.runtime.progress import Progress, silent
+
+SPACINGS = 1.12 ** np.arange(9)  # that are tried, in usual gaps between neighbouring spots
+SAMPLED = 2.4  # px: the narrowest source whose field an image's pixels resolve
+_STEPS = 30  # of the power method, for each spacing
 
 
-@dataclass(frozen=True)
-class Contour:
-    """A loop and its mode.
+# The matrices are small, and OpenMP's threads do not survive into a forked worker.
+@threadpool_limits.wrap(1)
+def saliency(
+    spots: Any,
+    model: Model | None = None,
+    *,
+    cutoff: float | None = None,
+    weights: ArrayLike | None = None,
+    resolution: float | None = None,
+    lattice: bool = False,
+    grid: Grid | None = None,
+    progress: Progress = silent,
+) -> Saliency:
+    """The leading eigenfunctions of Q = b^½ P b^½, the spots' saliency, and the field.
 
-    Attributes:
-        strength: Its weight beside other contours.
-        spots: The spots that take part in the mode.
-        share, tilt, source: Those of the mode, for each of `spots`.
+    Args:
+        spots, weights, resolution, grid: As for `closed_contours`.
+        model: The random walk. Its source's width is kept between 1/15 and 1/3 of the cut-off. By
+            default it is one walk, scaled to the spacing at which Q's eigenvalue is largest.
+        cutoff: The travel time below which a path does not count. By default, 0.88 of that spacing.
+        lattice: Expand an image on a lattice of Gaussians, as is always done for a line drawing.
     """
-
-    loop: Loop
-    mode: Mode
-    strength: float
-    spots: np.ndarray
-    share: np.ndarray
-    tilt: np.ndarray
-    source: np.ndarray
-
-
-def among_spots(
-    spots: Spots, loops: list[Loop], priors: list[Prior], fitted: bool
-) -> Iterator[Contour]:
-    """Solve on the spots themselves. `fitted` says that the priors are not the user's."""
-    tree, unclaimed = KDTree(spots.xy), np.ones(len(spots.xy), bool)
-    unclaimed[np.concatenate([loop.spots for loop in loops])] = False
-    for loop, prior in zip(loops, priors, strict=True):
-        first = loop is loops[0]
-        if first and not (fitted and stride(len(loop.spots)) > 1):
-            others = np.flatnonzero(unclaimed)
-        else:
-            reach = min(1.5 * (prior.cutoff + 1 / prior.model.decay), 3 * prior.cutoff)
-            others = np.concatenate(tree.query_ball_point(spots.xy[loop.spots], reach))
-            others = others[unclaimed[others]]
-        part = np.union1d(others, loop.spots)
-        own, insist = np.isin(part, loop.spots), fitted or not first
-        try:
-            mode, node = _spot_mode(spots[part], own, prior, insist)
-        except SolverError:  # a corner or a gap that this prior all but rules out
-            if not insist:
-                raise
-            loose = fitted_prior(spots[loop.spots]).loosened()
-            mode, node = _spot_mode(spots[part], own, loose, insist)
-        sharers = np.bincount(node)[node]
-        strength = max(loop.evidence - chance(len(spots.xy)), 1e-3)
-        shares = mode.share[node] / sharers, mode.tilt[node] / sharers
-        yield Contour(loop, mode, strength, part, *shares, mode.source[node])
-
-
-def _spot_mode(
-    spots: Spots, own: np.ndarray, prior: Prior, insist: bool
-) -> tuple[Mode, np.ndarray]:
-    """The leading mode of `spots`, and the node that stands for each spot.
-
-    With `insist`, spots off the contour are dimmed for as long as they draw the mode away from it.
-    """
-    first = np.argsort(~own, kind="stable")
-    label = np.arange(len(own))
-    if stride(own.sum()) > 2:  # a link passes many spots, and a few of them are enough
-        label[first] = first[thin(spots.xy[first], prior.model.source_width * 1.5)]
-    kept, node = np.unique(label, return_inverse=True)
-    nodes, own = replace(spots[kept], weight=np.bincount(node, spots.weight)), own[kept]
-    propagator = spot_propagator(nodes, prior)
-    for _ in range(4):
-        mode = leading_mode(nodes, prior, propagator)
-        if not insist or mode.share[own].sum() > 0.75:
-            break
-        nodes = replace(nodes, weight=np.where(own, 1, 0.2) * nodes.weight)
-    return mode, node
-
-
-def on_lattice(
-    b: np.ndarray, spots: Spots, loops: list[Loop], priors: list[Prior]
-) -> Iterator[Contour]:
-    """Solve on the image b[x, y]. Each spot gets the visits to the nodes that are nearest to it."""
-    curves = [smooth_curve(spots.xy[loop.spots]) for loop in loops]
-    tree, every_curve = KDTree(spots.xy), KDTree(np.vstack(curves))
-    for loop, prior, curve in zip(loops, priors, curves, strict=True):
-        nodes, width = blurred_nodes(b, prior), prior.model.source_width
-        if len(loops) > 1:  # fade out what is far from this contour, or nearer to another
-            reach = 2 * (prior.cutoff + 1 / prior.model.decay)
-            away = KDTree(curve).query(nodes.xy, distance_upper_bound=reach)[0]
-            nodes, away = nodes[away < math.inf], away[away < math.inf]
-            detour = away - every_curve.query(nodes.xy)[0]
-            fade = np.exp(-((detour / width) ** 2)) * np.minimum(3 - 3 * away / reach, 1) ** 2
-            nodes = replace(nodes, weight=nodes.weight * fade)[fade > 1e-6]
+    check_options(model, cutoff, grid)
+    contents = contents_of(spots, weights)
+    if lattice and contents.relief is None:
+        raise InputError("lattice applies to a spot image; leave it out for points and edges")
+    kept, owner = contents.distinct(resolution)
+    given, distinct = contents.spots, contents.spots[kept]
+    prior = _prior(contents, distinct, model, cutoff, progress)
+    if contents.relief is not None and (lattice or contents.reading == "lines"):
+        nodes = blurred_nodes(contents.relief, prior := lattice_prior(prior))
         mode = leading_mode(nodes, prior, lattice_propagator(nodes.xy, prior), 1e-5)
-        part, owner = np.unique(tree.query(nodes.xy)[1], return_inverse=True)
-        tilt = np.bincount(owner, mode.tilt.real) + 1j * np.bincount(owner, mode.tilt.imag)
-        source = mode.source[KDTree(nodes.xy).query(spots.xy[part])[1]]
-        share = np.bincount(owner, mode.share)
-        yield Contour(loop, mode, mode.eigenvalue, part, share, tilt, source)
+        share, tilt, source = _at_spots(mode, distinct)
+    else:
+        mode = leading_mode(distinct, prior, spot_propagator(distinct, prior))
+        share, tilt, source = mode.share, mode.tilt, mode.source
+    if given.theta is None:
+        orientation = np.where(share > 1e-9 * share.max(), np.angle(tilt) / 2, np.nan)
+        orientation = np.append(orientation, np.nan)[owner]  # -1 marks a spot of weight 0
+    else:
+        orientation = np.angle(np.exp(2j * given.theta)) / 2
+        source = source * angular_blur(prior.model)  # two spikes, as wide as they are in Q
+    busy, width = mode.nodes.xy[mode.share > 1e-5 * mode.share.max()], prior.model.source_width
+    grid = grid or display_grid(contents.shape, given.xy, busy, prior.reach(0.5) + 2 * width, width)
+    m, theta = np.arange(source.shape[1]), angle_nodes(grid.angles)
+    values = (source * np.where(m, 2, 1) @ np.exp(1j * np.outer(m, theta))).real
+    eigensource = xr.DataArray(
+        np.pad(values, ((0, 1), (0, 0)))[owner],
+        {"theta": ("theta", theta, {"units": "rad"})},
+        ("spot", "theta"),
+        "eigensource",
+    )
+    return Saliency(
+        given.xy,
+        np.append(share, 0)[owner],
+        orientation,
+        prior.model,
+        prior.cutoff,
+        contents.reading,
+        partial(_field, grid, mode),
+        mode.eigenvalue,
+        eigensource,
+    )
+
+
+def check_options(model: Model | None, cutoff: float | None, grid: Grid | None) -> None:
+    if cutoff is not None:
+        require_positive("cutoff", cutoff)
+    if not isinstance(model, Model | None) or not isinstance(grid, Grid | None):
+        raise InputError("model must be an rt.Model and grid an rt.Grid, or None")
+    if grid is not None and grid.angles % 2:
+        raise InputError(f"the grid needs an even number of angles; got {grid.angles}")
+
+
+def _prior(
+    contents: Contents, spots: Spots, model: Model | None, cutoff: float | None, progress: Progress
+) -> Prior:
+    """The user's model and cut-off, and for what is not given, the rule's."""
+    if model is not None and cutoff is not None:
+        return given_prior(model, cutoff)
+    if contents.sampled and contents.shape:
+        prior = stroke_prior(max(12, max(contents.shape) / 20, 2 * usual_gap(spots.xy)))
+    else:
+        prior = spaced_prior(spacing := _likeliest_spacing(spots, progress))
+        if contents.shape:
+            width = np.hypot(prior.model.source_width, max(contents.width, SAMPLED))
+            prior = Prior(replace(prior.model, source_width=min(width, spacing / 5)), prior.cutoff)
+    if model is not None:
+        return given_prior(model, 0.9 * prior.cutoff / (model.speed or 1))
+    if cutoff is None:
+        return prior
+    # Paths must still last from a shorter cut-off to the next spot.
+    lifetime = max(prior.cutoff - cutoff, 0) + 1 / prior.model.decay
+    return given_prior(replace(prior.model, decay=1 / lifetime), cutoff)
+
+
+def _likeliest_spacing(spots: Spots, progress: Progress) -> float:
+    """The spacing under whose prior each link of the leading mode has the greatest density."""
+    spacings, unit, densities = usual_gap(spots.xy) * SPACINGS, spaced_prior(1), list[float]()
+    for spacing in spacings:
+        progress("choosing a model", len(densities), len(spacings))
+        scaled = replace(spots, xy=(spots.xy - spots.xy[0]) / spacing)
+        densities.append(growth(scaled, unit, spot_propagator(scaled, unit), _STEPS) / spacing**2)
+    return float(spacings[np.argmax(densities)])
+
+
+def _at_spots(mode: Mode, spots: Spots) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each spot gets the visits to the lattice's nodes that are nearest to it."""
+    owner = KDTree(spots.xy).query(mode.nodes.xy)[1]
+    share, real, imaginary = (
+        np.bincount(owner, values, len(spots.xy))
+        for values in (mode.share, mode.tilt.real, mode.tilt.imag)
+    )
+    return share, real + 1j * imaginary, mode.source[KDTree(mode.nodes.xy).query(spots.xy)[1]]
+
+
+@threadpool_limits.wrap(1)
+def _field(grid: Grid, mode: Mode) -> xr.DataArray:
+    field = np.zeros(grid.shape)
+    add_field(field, grid, mode)
+    return grid.field(field, "field")

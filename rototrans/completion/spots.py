@@ -68,9 +68,14 @@ def merge(spots: Spots, resolution: float | None) -> tuple[np.ndarray, np.ndarra
         target[kept] = kept[first][group]
         owner, kept = target[owner], kept[np.sort(first)]
     if len(kept) < 3:
-        raise InputError(f"a closed contour needs at least 3 distinct spots; got {len(kept)}")
+        raise InputError(f"a contour needs at least 3 distinct spots; got {len(kept)}")
     kept = np.sort(kept)
     return kept, np.where(owner < 0, -1, np.searchsorted(kept, owner))
+
+
+def usual_gap(xy: np.ndarray) -> float:
+    """The median distance from a spot to its nearest neighbour."""
+    return float(np.median(KDTree(xy).query(xy, [2])[0]))
 
 
 def _identical(xy: np.ndarray) -> np.ndarray:

@@ -1,9 +1,12 @@
-"""Displays with a known answer: spots on a random closed curve, among noise."""
+"""Displays with a known answer: spots or oriented elements along a curve, among noise."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from rototrans.model.group import compose
+from rototrans.runtime.errors import InputError, require_count, require_positive
+
+Random = np.random.Generator | int | None
 
 
 def shape_in_noise(
@@ -12,7 +15,7 @@ def shape_in_noise(
     *,
     roughness: float = 0.15,
     unevenness: float = 0.0,
-    rng: np.random.Generator | int | None = None,
+    rng: Random = None,
 ) -> np.ndarray:
     """Rows of (x, y): first the curve's spots, in order and 1 apart along it, then the noise.
 
@@ -37,6 +40,92 @@ def shape_in_noise(
         if len(spots) == on_curve + noise:
             break
     return np.column_stack([spots.real, spots.imag])
+
+
+def outline_in_noise(
+    outline: ArrayLike, on_curve: int = 50, noise: int = 100, *, rng: Random = None
+) -> np.ndarray:
+    """Rows of (x, y, theta): tangents at equal steps round a closed outline, then random ones.
+
+    `outline` is rows of (x, y). The noise is uniform in its box, grown by a tenth on each side.
+    """
+    rng, z = np.random.default_rng(rng), np.asarray(outline, float) @ [1, 1j]
+    z = np.append(z, z[0])
+    arc = np.r_[0, np.abs(np.diff(z)).cumsum()]
+    places = (np.arange(on_curve)[:, None] + rng.random() + [-0.15, 0, 0.15]) * arc[-1] / on_curve
+    behind, here, ahead = np.interp(places.T % arc[-1], arc, z)
+    low, high = np.array([(z.real.min(), z.imag.min(), 0), (z.real.max(), z.imag.max(), np.pi)])
+    margin = (high - low) * (0.1, 0.1, 0)
+    tangents = np.column_stack([here.real, here.imag, np.angle(ahead - behind)])
+    return np.vstack([tangents, rng.uniform(low - margin, high + margin, (noise, 3))])
+
+
+def clustered_dots(
+    clusters: int = 10, each: float = 10, spread: float = 0.04, *, rng: Random = None
+) -> np.ndarray:
+    """Rows of (x, y) with no contour: Gaussian clusters of about `each` dots in the unit square."""
+    rng = np.random.default_rng(rng)
+    centres = np.repeat(rng.random((clusters, 2)), 1 + rng.poisson(each - 1, clusters), axis=0)
+    return rng.normal(centres, spread)
+
+
+def gabor_path(
+    turn: float = np.pi / 10,
+    on_path: int = 12,
+    total: int = 256,
+    *,
+    spacing: float = 32.0,
+    aligned: bool = True,
+    rng: Random = None,
+) -> np.ndarray:
+    """Rows of (x, y, theta) after Field, Hayes and Hess (1993): a path in order, then the rest.
+
+    The path's elements lie along the middles of segments that turn by `turn` rad to either side,
+    give or take 5°, and are `spacing` long, give or take a quarter. The display is a square of
+    about `total` cells of that size, from (0, 0). Each cell that holds no element of the path gets
+    one at random, clear of the others. With `aligned` off, the path's orientations are random too.
+    """
+    rng = np.random.default_rng(rng)
+    require_positive("spacing", spacing)
+    side = int(np.ceil(require_count("total", total, require_count("on_path", on_path, 2)) ** 0.5))
+    for _ in range(1000):
+        turns = rng.choice([-turn, turn], on_path) + np.radians(rng.uniform(-5, 5, on_path))
+        theta = rng.uniform(0, 2 * np.pi) + turns.cumsum()
+        steps = rng.uniform(0.75, 1.25, on_path) * np.exp(1j * theta)
+        z: np.ndarray = steps.cumsum() - steps / 2
+        room = side - 1 - np.array([np.ptp(z.real), np.ptp(z.imag)])
+        apart = np.abs(z[:, None] - z)[np.triu_indices(on_path, 2)]
+        if room.min() > 0 and apart.min(initial=1) > 0.75:
+            break
+    else:
+        raise InputError(f"no path of {on_path} elements fits among {total}; raise total")
+    z = z + complex(*(0.5 + room * rng.random(2))) - complex(z.real.min(), z.imag.min())
+    cells = (np.arange(side)[:, None] + 1j * np.arange(side)).ravel()
+    empty = np.setdiff1d(cells, np.floor(z.real) + 1j * np.floor(z.imag))
+    for cell in rng.permutation(empty)[: total - on_path]:
+        trials = cell + rng.random((20, 2)) @ [1, 1j]
+        clearance = np.abs(trials[:, None] - z).min(axis=1)
+        z = np.append(z, trials[np.minimum(clearance, 0.6).argmax()])
+    random = rng.uniform(0, np.pi, len(z))
+    theta = np.r_[theta % np.pi, random[on_path:]] if aligned else random
+    return np.column_stack([spacing * z.real, spacing * z.imag, theta])
+
+
+def gabor_image(
+    elements: np.ndarray, shape: tuple[int, int], period: float = 8.0, width: float = 4.0
+) -> np.ndarray:
+    """A Gabor patch at each row of (x, y, theta), its stripes along theta, from 0 to 1 on 0.5.
+
+    `period` is the stripes' and `width` the envelope's standard deviation, in px. y points up.
+    """
+    image, reach = np.full(shape, 0.5), 4 * width
+    x, y = np.arange(shape[1]), np.arange(shape[0])[::-1]
+    for x0, y0, theta in elements:
+        rows, columns = np.abs(y - y0) < reach, np.abs(x - x0) < reach
+        z = (x[columns] - x0 + 1j * (y[rows, None] - y0)) * np.exp(-1j * theta)
+        patch = np.exp(-(np.abs(z) ** 2) / (2 * width**2)) * np.cos(2 * np.pi * z.imag / period)
+        image[np.ix_(rows, columns)] += patch / 2
+    return image.clip(0, 1)
 
 
 def spot_image(xy: np.ndarray, shape: tuple[int, int], width: float = 2.0) -> np.ndarray:

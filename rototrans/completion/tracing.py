@@ -1,124 +1,128 @@
-"""Closed contours as ordered lists of spots, most salient first."""
+"""Contours as ordered lists of spots, most salient first."""
 
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
-from scipy.interpolate import CubicSpline
-from scipy.spatial import ConvexHull, KDTree, QhullError
 
-from rototrans.completion.paths import Graph, loop_evidence, search
-from rototrans.completion.spots import Spots
+from rototrans.completion.beam import grow, new_beam
+from rototrans.completion.chance import bar
+from rototrans.completion.evidence import BELIEF, EVIDENCE, Graph, states_along
+from rototrans.completion.graph import seeds_of
+from rototrans.runtime.progress import Progress
 
-LINKS = 24  # from each spot
-BEAM = 24
+BEAM = 16  # paths that are grown side by side
+_PATIENCE = 30.0  # evidence that a strong path may lose on its way to closing
+_COVER = 4  # long paths over a spot, after which it starts no more
+_EFFORT = (10_000, 4)  # links that one round may grow: for any input, and for each free spot
+_RIVALS = 8  # weak curves that are lengthened, in case that makes them strong
 
 
-@dataclass(frozen=True)
-class Loop:
-    """Spots in anticlockwise order, and the log of their odds of being a contour."""
+@dataclass(frozen=True, eq=False)
+class Trace:
+    """A contour's nodes in order, and the log of their odds of being a contour."""
 
-    spots: np.ndarray
+    nodes: np.ndarray
     evidence: float
+    significant: bool
+
+    @property
+    def spots(self) -> np.ndarray:
+        return self.nodes >> 1
 
 
-def chance(count: int) -> float:
-    """The evidence that the best loop among `count` random spots seldom reaches."""
-    return float(np.log(count)) + 4
+class Tracer(ABC):
+    """Finds contours in rounds. A spot is `free` until a contour claims it."""
+
+    closed: ClassVar[bool]
+
+    def __init__(self, graph: Graph, progress: Progress) -> None:
+        self.graph, self.progress, self.count = graph, progress, len(graph.xy)
+        self.bar = bar(self.count, self.closed)
+        # Two open curves are likelier than one with a stretch that costs more than the bar.
+        self.beam = new_beam(graph, BEAM, _PATIENCE if self.closed else self.bar)
+        self.free, self.rounds = np.ones(self.count, bool), 0
+        progress("tracing", 0, 1)
+        self.seeds = seeds_of(graph)
+        self.grown: dict[bytes, tuple[np.ndarray, np.ndarray]] = {}
+
+    @abstractmethod
+    def trace(self) -> list[Trace]:
+        """Every contour that is too good for chance, or else the best of the rest."""
+
+    def round(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """The best path and the best loop from each of the most promising free seeds."""
+        self.seeds = self.seeds[self.free[self.seeds >> 1].all(axis=1)]
+        self.rounds += 1
+        covered = np.zeros(self.count, int)
+        effort = left = _EFFORT[0] + _EFFORT[1] * int(np.count_nonzero(self.free))
+        for seed in self.seeds[: 150 + self.count // 2]:
+            if left > 0 and min(covered[seed[0] >> 1], covered[seed[1] >> 1]) < _COVER:
+                path, loop, spent = self._grow(seed)
+                covered[path >> 1] += len(path) > 12
+                left -= spent
+                self.progress(f"tracing, round {self.rounds}", effort - max(left, 0), effort)
+                yield path, loop
+        self.progress(f"tracing, round {self.rounds}", effort, effort)
+
+    def _grow(self, seed: np.ndarray) -> tuple[np.ndarray, np.ndarray, int]:
+        """As `grow`. What an earlier round grew stands, unless it has lost a spot since."""
+        known = self.grown.get(seed.tobytes())
+        if known and all(self.free[nodes >> 1].all() for nodes in known):
+            return *known, 0
+        path, _, loop, spent = grow(self.graph, self.beam, self.free, seed, self.count, self.bar)
+        self.grown[seed.tobytes()] = path, loop
+        return path, loop, spent
+
+    def reverse(self, nodes: np.ndarray) -> np.ndarray:
+        return nodes[::-1] ^ (len(self.graph.theta) > 0)
+
+    def evidence(self, path: np.ndarray) -> float:
+        """For a contour that may run in either direction."""
+        ways = (states_along(self.graph, way)[-1, EVIDENCE] for way in (path, self.reverse(path)))
+        return float(np.logaddexp(*ways)) - math.log(2)
+
+    def belief(self, traces: list[Trace]) -> np.ndarray:
+        """How much of these contours each walk explains."""
+        return np.vstack([states_along(self.graph, one.nodes) for one in traces])[:, BELIEF:].sum(0)
 
 
-def trace(spots: Spots) -> list[Loop]:
-    """The best loop, then every other that is too good for chance."""
-    graph, count = _graph(spots), len(spots.xy)
-    free, bar = np.ones(count, bool), chance(count)
-    seeds = np.argwhere(graph.neighbours[:, : LINKS * 2 // 3] >= 0)
-    promise, _ = search(graph, free, seeds, 2, 7)
-    seeds = seeds[np.argsort(-promise.round(6), kind="stable")]
+class CurveTracer(Tracer):
+    """Open curves, ranked by their evidence."""
 
-    def rank(loop: Loop) -> float:
-        """Evidence for each spot: the total would join neighbouring shapes into one."""
-        return -round((loop.evidence - bar) / len(loop.spots), 6)
+    closed = False
 
-    found: list[Loop] = []
-    while True:
-        seeds = seeds[free[seeds[:, 0]] & free[graph.neighbours[seeds[:, 0], seeds[:, 1]]]]
-        _, met = search(graph, free, seeds[: 150 + count // 2], BEAM, count)
-        before = len(found)
-        for loop in sorted(_distinct(graph, met), key=rank):
-            if found and loop.evidence <= bar:
-                break
-            if free[loop.spots].all() and not _doubles_back(spots.xy[loop.spots]):
-                found.append(loop)
-                free[loop.spots] = False
-        if len(found) == before or found[0].evidence <= bar:
-            return sorted(found, key=rank) or _hull(graph)
+    def trace(self) -> list[Trace]:
+        found: list[Trace] = []
+        while True:
+            paths = {path.tobytes(): path for path, _ in self.round()}
+            before, tried = len(found), list[Trace]()
+            for curve in sorted(map(self._curve, paths.values()), key=_by_evidence):
+                if len(tried) >= _RIVALS and curve.evidence < self.bar / 2:
+                    break
+                if self.free[curve.spots].all():
+                    tried.append(curve := self._lengthen(curve))
+                    if curve.significant:
+                        found.append(curve)
+                        self.free[curve.spots] = False
+            if len(found) == before:
+                return sorted(found, key=_by_evidence) or sorted(tried, key=_by_evidence)[:1]
 
+    def _curve(self, nodes: np.ndarray) -> Trace:
+        nodes = self.reverse(nodes) if nodes[-1] < nodes[0] else nodes
+        return Trace(nodes, evidence := self.evidence(nodes), evidence > self.bar)
 
-def smooth_curve(xy: np.ndarray) -> np.ndarray:
-    """A periodic cubic spline through a loop's spots: ten rows of (x, y) a link, and the first."""
-    xy = np.vstack([xy, xy[:1]])
-    knots = np.r_[0, np.hypot(*np.diff(xy, axis=0).T).cumsum()]
-    places = np.interp(np.arange(10 * len(xy) - 9) / 10, np.arange(len(xy)), knots)
-    return CubicSpline(knots, xy, bc_type="periodic")(places)
-
-
-def _hull(graph: Graph) -> list[Loop]:
-    """The loop of last resort, for a few spots that only very sharp turns can close."""
-    try:
-        hull = ConvexHull(graph.xy - graph.xy[0])
-    except QhullError:
-        return []
-    flat = hull.volume < 1e-3 * hull.area**2  # in the plane, these are area and perimeter
-    return [] if flat else _distinct(graph, np.append(hull.vertices, -1).astype(np.int64))
+    def _lengthen(self, curve: Trace) -> Trace:
+        """Grow each end again, with what the rest of the curve has taught."""
+        nodes = curve.nodes
+        for _ in range(3):
+            start = self.reverse(nodes)[: max(2 * len(nodes) // 3, len(nodes) - 20, 2)].copy()
+            nodes = grow(self.graph, self.beam, self.free, start, self.count, np.nan)[0]
+        return self._curve(nodes)
 
 
-def _doubles_back(xy: np.ndarray) -> bool:
-    """Whether a loop mostly runs beside itself: an open line, followed there and back."""
-    link = np.median(np.hypot(*(np.roll(xy, 1, axis=0) - xy).T))
-    thickness, length = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(xy.T))))
-    if thickness < min(0.35 * length, 0.6 * link):
-        return True
-    i, j = KDTree(xy).query_pairs(1.37 * link, output_type="ndarray").T
-    across = (j - i >= 3) & (j - i <= len(xy) - 3)
-    return len(np.union1d(i[across], j[across])) > 0.65 * len(xy)
-
-
-def _graph(spots: Spots) -> Graph:
-    xy, links = spots.xy, min(LINKS, len(spots.xy) - 1)
-    lengths, neighbours = KDTree(xy).query(xy, range(2, links + 2))
-    # Spots at equal distances come in the same order however the input is turned.
-    rounded = np.round(lengths / lengths[:, -1:], 7)
-    order = np.lexsort((neighbours, rounded))
-    lengths, neighbours, rounded = (
-        np.take_along_axis(values, order, 1) for values in (lengths, neighbours, rounded)
-    )
-    offsets = xy[neighbours] - xy[:, None]
-    crowd = min(16, links)
-    surprise = np.log(np.pi * lengths[:, crowd - 1] ** 2 / crowd)
-    surprise += np.minimum(np.log(spots.weight / np.quantile(spots.weight, 0.75)), 0)
-    unusable = (rounded == 1) & (links < len(xy) - 1)  # the farthest may tie with one left out
-    return Graph(
-        xy,
-        np.full(len(xy), np.nan) if spots.theta is None else spots.theta,
-        surprise,
-        np.where(unusable, -1, neighbours),
-        np.log(lengths),
-        np.arctan2(offsets[..., 1], offsets[..., 0]),
-    )
-
-
-def _distinct(graph: Graph, met: np.ndarray) -> list[Loop]:
-    """Each loop once, anticlockwise from its lowest index."""
-    loops: dict[bytes, Loop] = {}
-    ends = np.flatnonzero(met < 0)
-    for start, end in zip(np.r_[0, ends + 1][:-1].tolist(), ends.tolist(), strict=True):
-        loop = met[start:end]
-        at = loop.argmin()
-        loop = np.concatenate([loop[at:], loop[:at]])
-        if loop[1] > loop[-1]:
-            loop[1:] = loop[:0:-1]
-        if len(loop) >= 3 and (key := loop.tobytes()) not in loops:
-            x, y = (graph.xy[loop] - graph.xy[loop[0]]).T
-            if x[:-1] @ y[1:] < y[:-1] @ x[1:]:
-                loop[1:] = loop[:0:-1]
-            loops[key] = Loop(loop, loop_evidence(graph, loop))
-    return list(loops.values())
+def _by_evidence(curve: Trace) -> float:
+    return -round(curve.evidence, 6)

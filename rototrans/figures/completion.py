@@ -1,5 +1,6 @@
-"""Completion fields and closed contours, drawn over their input."""
+"""Completion fields, saliency and contours, drawn over their input."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,18 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 
-from rototrans.completion.results import ClosedContours, CompletionField
+from rototrans.completion.bridges import add_bridges
+from rototrans.completion.gaps import facing, paired
+from rototrans.completion.options import READ_AS
+from rototrans.completion.results import CompletionField
+from rototrans.completion.salient import Saliency, SalientSpots
+from rototrans.completion.traced import Contours
 from rototrans.figures.common import new_figure
+from rototrans.files.images import read_image
+from rototrans.model.grid import Grid
 
-_FEW = 12  # sources whose likeliest curve is drawn
+_FEW = 12  # gaps whose likeliest curve is drawn, and contours that are numbered
+_FAINT = 0.25  # of the brightest gap: one that is fainter is drawn on a scale of its own
 _SOURCE, _SINK, _CURVE = "#1f63b0", "#1a8a4a", "#14c8e6"
 _LABEL: dict[str, Any] = {
     "textcoords": "offset points",
@@ -24,63 +33,105 @@ _LABEL: dict[str, Any] = {
 
 
 def completion_overlay(
-    result: CompletionField, image: np.ndarray | None = None, axes: Axes | None = None
+    result: CompletionField, image: Any = None, axes: Axes | None = None
 ) -> Figure:
-    """The θ-marginal, the sources and sinks, and the likeliest curve to each source's best sink.
+    """The θ-marginal, the sources and sinks, and the likeliest curve across each gap.
 
-    `image[row, column]` is drawn behind. With `axes`, the picture goes there.
+    A gap whose field is faint beside the others' is drawn on a scale of its own. `image`, an array
+    or a path, is drawn behind. With `axes`, the picture goes there.
     """
-    figure, axes = _canvas(result.marginal, image, axes)
-    if len(result.sources) <= _FEW:
-        for source, sink in enumerate(_partners(result)):
-            if sink >= 0:
-                axes.plot(*result.curve(source, sink)[:, :2].T, color=_CURVE, linewidth=0.9)
-    for points, colour, pivot in ((result.sources, _SOURCE, "tail"), (result.sinks, _SINK, "tip")):
+    sources, sinks, model = result.sources, result.sinks, result.model
+    shared = {*map(tuple, sources[:, :2].tolist())} & {*map(tuple, sinks[:, :2].tolist())}
+    pairs = facing(sources, sinks) if shared else paired(sources, sinks)
+    links = np.stack([sources[pairs[:, 0], :3], sinks[pairs[:, 1], :3]], axis=1)
+    marginal, raised = _each_gap(result, links)
+    figure, axes = _canvas(marginal, image, axes)
+    if (
+        len(pairs) <= _FEW * (1 + bool(shared))
+        and model.speed
+        and not model.operator.widest_spreading
+    ):
+        for source, sink in pairs:
+            axes.plot(*result.curve(source, sink)[:, :2].T, color=_CURVE, linewidth=0.7)
+    # Each arrow lies on the side of its point that is away from the gap.
+    arrows: dict[str, Any] = {"scale": 35, "width": 0.003, "zorder": 3}
+    for points, colour, pivot in ((sinks, _SINK, "tail"), (sources, _SOURCE, "tip")):
         x, y, theta, _ = points.T
-        arrows: dict[str, Any] = {"scale": 22, "width": 0.005, "pivot": pivot, "zorder": 3}
-        axes.quiver(x, y, np.cos(theta), np.sin(theta), color=colour, **arrows)
-    axes.set_title(f"Sources (blue) to sinks (green), σ = {result.model.sigma:.3g}")
+        axes.quiver(x, y, np.cos(theta), np.sin(theta), color=colour, pivot=pivot, **arrows)
+    title = f"Sources (blue) to sinks (green), σ = {model.sigma:.3g}"
+    axes.set_title(title + "\nFaint gaps are brightened" * raised)
     return figure
 
 
-def contours_overlay(
-    result: ClosedContours, image: np.ndarray | None = None, axes: Axes | None = None
-) -> Figure:
-    """The θ-marginal, the spots, a bar along each salient one, and the numbered contours.
+def _each_gap(result: CompletionField, links: np.ndarray) -> tuple[xr.DataArray, bool]:
+    """The marginal with its peak at 1, and each faint gap's field raised to the brightest's."""
+    marginal, grid = result.marginal, replace(Grid.of(result.source_field), angles=32)
+    marginal = marginal / (float(marginal.max()) or 1)
+    ends = links[..., :2] @ [1, 1j]
+    length = np.abs(ends[:, 1] - ends[:, 0])
+    bulge = length * (np.exp(1j * links[:, 0, 2]) - np.exp(1j * links[:, 1, 2])) / 8
+    middle = ends.mean(axis=1) + bulge
+    place = {"x": xr.DataArray(middle.real), "y": xr.DataArray(middle.imag)}
+    levels = marginal.sel(place, method="nearest").values
+    wanted = max(levels.max(initial=0), _FAINT)
+    if not (faint := levels < _FAINT * wanted).any():
+        return marginal, False
+    field, blur = np.zeros(grid.shape, np.float32), 1.3 * grid.step
+    flows = wanted * np.maximum(length[faint] / 6, 1.5 * blur)  # a flow spreads over this width
+    add_bridges(field, grid, links[faint], flows * (result.model.speed or 1), result.model, blur)
+    own = np.minimum(field.sum(axis=2) * 2 * np.pi / grid.angles, 1)
+    return marginal.copy(data=np.maximum(marginal.values, own)), True
 
-    `image[row, column]` is drawn behind. With `axes`, the picture goes there.
+
+def contours_overlay(result: Contours, image: Any = None, axes: Axes | None = None) -> Figure:
+    """The spots, and the significant contours with their θ-marginal.
+
+    `image`, an array or a path, is drawn behind. With `axes`, the picture goes there.
+    """
+    figure, axes = _canvas(result.marginal * bool(result.count), image, axes)
+    _draw_spots(axes, result, dots=image is None, bars=result.count > 0)
+    curves = result.curves[: result.count]
+    for curve in curves:
+        axes.plot(*curve.T, color=_CURVE, linewidth=0.7)
+    for number, curve in enumerate(curves[: 2 * _FEW] if len(curves) > 1 else []):
+        axes.annotate(str(number), curve[curve[:, 1].argmax()], (0, -4), **_LABEL)
+    kind = f"{'closed' if result.closed else 'open'} contour{'s' * (result.count > 1)}"
+    found = f"{result.count} {kind}" if result.count else f"No {kind} found"
+    axes.set_title(f"{found} among {len(result.spots):,} {READ_AS[result.reading]}")
+    return figure
+
+
+def saliency_overlay(result: Saliency, image: Any = None, axes: Axes | None = None) -> Figure:
+    """The θ-marginal of the leading mode, the spots, and a bar along each salient one.
+
+    `image`, an array or a path, is drawn behind. With `axes`, the picture goes there.
     """
     figure, axes = _canvas(result.marginal, image, axes)
-    if image is None:
+    _draw_spots(axes, result, dots=image is None, bars=True)
+    axes.set_title(f"Saliency of {len(result.spots):,} {READ_AS[result.reading]}")
+    return figure
+
+
+def _draw_spots(axes: Axes, result: SalientSpots, dots: bool, bars: bool) -> None:
+    if dots:
         size = np.clip(1500 / len(result.spots), 1, 12)
         axes.scatter(
             result.spots[:, 0], result.spots[:, 1], size, color="0.25", linewidths=0, zorder=3
         )
-    for number, curve in enumerate(result.curves):
-        axes.plot(*curve.T, color=_CURVE, linewidth=0.7)
-        if len(result.contours) > 1:
-            axes.annotate(str(number), curve[curve[:, 1].argmax()], (0, -4), **_LABEL)
-    if len(result.spots) <= 300:
+    if bars and len(result.spots) <= 300 and result.reading in ("points", "spots"):
         length = 0.3 * result.cutoff * np.sqrt(result.saliency / result.saliency.max())
-        half = length[:, None] * np.stack(
-            [np.cos(result.orientation), np.sin(result.orientation)], 1
-        )
-        bars = np.stack([result.spots - half, result.spots + half], axis=1)
-        axes.add_collection(LineCollection(list(bars), colors="black", linewidths=1.2, zorder=3))
-    count = len(result.contours)
-    axes.set_title(f"{count} closed contour{'s' * (count > 1)} among {len(result.spots):,} spots")
-    return figure
+        half = length * np.array([np.cos(result.orientation), np.sin(result.orientation)])
+        ends = np.stack([result.spots - half.T, result.spots + half.T], axis=1)
+        axes.add_collection(LineCollection(list(ends), colors="black", linewidths=1.2, zorder=3))
 
 
-def _canvas(
-    marginal: xr.DataArray, image: np.ndarray | None, axes: Axes | None
-) -> tuple[Figure, Axes]:
+def _canvas(marginal: xr.DataArray, image: Any, axes: Axes | None) -> tuple[Figure, Axes]:
     """The field as a translucent layer, on a square-root scale so that its flanks show."""
     x, y = marginal["x"].values, marginal["y"].values
     if axes is None:
         axes = new_figure(7.5, np.clip(7 * len(y) / len(x), 2.5, 9) + 0.6).subplots()
     if image is not None:
-        height, width = image.shape
+        height, width = (image := read_image(image)).shape
         stride = -(-max(height, width) // 2000)
         box = (-0.5, width - 0.5, -0.5, height - 0.5)
         axes.imshow(image[::stride, ::stride], "gray", extent=box, alpha=0.75)
@@ -97,17 +148,3 @@ def _canvas(
     figure = axes.get_figure(root=True)
     assert figure is not None
     return figure, axes
-
-
-def _partners(result: CompletionField) -> np.ndarray:
-    """For each source, the sink that an arc-like path reaches most easily; -1 if none is apart."""
-    sources, sinks, model = result.sources, result.sinks, result.model
-    chords = (sinks[:, :2] - sources[:, None, :2]) @ [1, 1j]
-    length = np.maximum(np.abs(chords), 1e-300)
-    a, b = (
-        np.angle(np.exp(1j * theta) * chords.conj()) for theta in (sources[:, 2:3], sinks[:, 2])
-    )
-    cost = 2 * (a * a + a * b + b * b) / (model.sigma**2 * length) + model.decay * length
-    cost += 2 * np.log(length) - np.log(sinks[:, 3] + 1e-300)
-    cost[length < model.source_width] = np.inf
-    return np.where(np.isfinite(cost).any(axis=1), cost.argmin(axis=1), -1)

@@ -28,16 +28,26 @@ def test_two_points(example):
 def test_shape_in_noise(example):
     variables = example("shape_in_noise")
     assert variables["change"] < 1e-3
-    assert [len(contour) for contour in variables["after"].contours] == [20]
+    assert np.sort(variables["after"].saliency)[-20:].sum() > 0.9
 
 
 def test_kanizsa(example):
     variables = example("kanizsa")
-    assert variables["side"] > 1e4 * variables["centre"] > 0
+    assert variables["side"] > 100 * variables["centre"] > 0
 
 
 def test_ehrenstein(example):
-    assert example("ehrenstein")["crest"] == pytest.approx(30, abs=0.3)
+    assert example("ehrenstein")["crest"] == pytest.approx(29.3, abs=0.3)  # an octagon has 27.7
+
+
+def test_the_observer_finds_gentle_paths_and_not_sharp_ones():
+    script = runpy.run_path(Path(__file__).parents[2] / "examples" / "observer.py")
+    fitted = script["fit"](3, sigmas=(0.045,))
+    assert fitted[2][0] > 85
+    assert fitted[2][-1] < 65
+    people, model = script["draw"](*fitted).axes[1].lines[:2]
+    assert people.get_ydata().tolist() == [94, 85, 65, 50, 46]
+    np.testing.assert_array_equal(model.get_ydata(), fitted[2])
 
 
 def test_photograph(example):

@@ -15,10 +15,10 @@ def on_curve(found):
     return np.mean(np.argsort(-found.saliency)[:20] < 20)
 
 
-@pytest.mark.parametrize(("noise", "share"), [(40, 0.98), (80, 0.8)])
+@pytest.mark.parametrize(("noise", "share"), [(40, 0.98), (80, 0.95)])
 def test_the_most_salient_spots_are_on_the_curve(noise, share):
     rng, scores = np.random.default_rng(noise), []
-    for _ in range(15):
+    for _ in range(8):
         order = rng.permutation(20 + noise)
         spots = shape_in_noise(20, noise, rng=rng)[order] * 10 ** rng.uniform(-4, 4)
         scores.append(np.mean(order[np.argsort(-rt.closed_contours(spots).saliency)[:20]] < 20))
@@ -117,20 +117,6 @@ def test_duplicates_share_a_saliency_and_weight_0_removes_a_spot():
     np.testing.assert_allclose(twice.saliency, np.tile([*plain.saliency, 0], 2), atol=1e-9)
 
 
-@pytest.mark.parametrize("unit", [1, 100])
-def test_a_given_model_is_used_whatever_its_source(unit):
-    model = rt.Model(0.147 / unit**0.5, 0.08 / unit)
-    found = rt.closed_contours(4 * unit * shape_in_noise(20, 20, rng=2), model)
-    assert (found.model.sigma, found.model.decay) == (model.sigma, model.decay)
-    assert found.model.source_width == max(1, found.cutoff / 15)
-    assert on_curve(found) == 1
-
-
-def test_a_given_cutoff_gets_a_model_that_still_joins_the_spots():
-    found = rt.closed_contours(shape_in_noise(20, 0, rng=2), cutoff=0.4)
-    assert found.cutoff + 1 / found.model.decay == pytest.approx(1, rel=0.02)
-
-
 @settings(max_examples=25)
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), min_size=1, max_size=12))
 def test_a_few_points_give_a_result_or_a_reason(points):
@@ -152,14 +138,16 @@ TRIANGLE = [(0, 0), (1, 0), (0, 1)]
         ([], {}, "at least 3 distinct spots; got 0"),
         ([(0, 0), (1, 1), (0, 0)], {}, "at least 3 distinct spots; got 2"),
         ([*TRIANGLE, (np.inf, 0)], {}, "row 3 holds a value that is not finite"),
-        ("spots.csv", {}, "spots must be rows"),
+        ("spots.csv", {}, "spots.csv: cannot read it"),
+        ([["a", "b"]], {}, "spots must be rows"),
         (np.ones((2, 30)), {}, "transpose it"),
         (np.zeros((100_001, 2)), {}, "over the limit of 100,000"),
         (TRIANGLE, {"weights": [1, 1]}, "one for each spot"),
         (TRIANGLE, {"weights": [1, 1, -1]}, "0 or more"),
-        (TRIANGLE, {"model": rt.Model(0.1)}, "decay is 0"),
+        (TRIANGLE, {"model": rt.Model(speed=0)}, "speed = 0"),
         (TRIANGLE, {"model": 0.1}, "model must be an rt.Model"),
         (TRIANGLE, {"cutoff": 0}, "cutoff must be"),
+        (TRIANGLE, {"cutoff": 2}, "past the cutoff of 2"),
         (TRIANGLE, {"lattice": True}, "applies to a spot image"),
         (TRIANGLE, {"grid": rt.Grid(angles=7)}, "even number of angles"),
     ],

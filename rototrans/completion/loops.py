@@ -1,0 +1,164 @@
+"""Closed contours: choosing among the loops that the search meets, and mending their short cuts."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.spatial import ConvexHull, KDTree, QhullError
+
+from rototrans.completion.beam import grow
+from rototrans.completion.chance import ACCIDENT, closes
+from rototrans.completion.evidence import EVIDENCE, states_along
+from rototrans.completion.tracing import Trace, Tracer
+
+_SLACK = 3  # spots on each side of a weak link that are traced again
+_SWAPS = 3  # links of each loop nearby with which a weak one tries to change partners
+_DETOUR = 60  # links that a loop of any size may gain at once; a longer one may double
+
+
+class LoopTracer(Tracer):
+    """Loops, ranked by their evidence for each spot: the total would join neighbouring shapes."""
+
+    closed = True
+
+    def trace(self) -> list[Trace]:
+        found: list[Trace] = []
+        while True:
+            met = {self._canonical(loop).tobytes() for _, loop in self.round() if len(loop)}
+            loops = [self._loop(np.frombuffer(key, np.int64).copy()) for key in sorted(met)]
+            before = len(found)
+            for loop in sorted(loops, key=self._rank):
+                if loop.significant and self._available(loop):
+                    found.append(loop)
+                    self.free[loop.spots] = False
+            if len(found) == before:
+                break
+        if not found:
+            best = next(filter(self._available, sorted(loops, key=self._rank)), None)
+            found = [best] if best else self._hull()
+        for done, loop in enumerate(waiting := sorted(found, key=lambda one: -len(one.nodes))):
+            if loop in found:
+                self._mend(loop, found)
+            self.progress("mending", done + 1, len(waiting))
+        return sorted(found, key=self._rank)
+
+    def _rank(self, loop: Trace) -> float:
+        return -round((loop.evidence - self.bar) / len(loop.nodes), 6)
+
+    def _canonical(self, nodes: np.ndarray) -> np.ndarray:
+        """The loop anticlockwise from its lowest index."""
+        x, y = (self.graph.xy[nodes >> 1] - self.graph.xy[nodes[0] >> 1]).T
+        if x[:-1] @ y[1:] < y[:-1] @ x[1:]:
+            nodes = self.reverse(nodes)
+        first = nodes.argmin()
+        return np.concatenate([nodes[first:], nodes[:first]])
+
+    def _gains(self, nodes: np.ndarray) -> np.ndarray:
+        """The evidence of the link from each node, to a path that has been round once."""
+        laps = np.concatenate([nodes, nodes, nodes[:1]])
+        return np.diff(states_along(self.graph, laps)[len(nodes) :, EVIDENCE])
+
+    def _loop(self, nodes: np.ndarray, allowance: float = 0.0) -> Trace:
+        # The first link only starts a path, so it comes again at the end.
+        evidence, xy = self.evidence(np.concatenate([nodes, nodes[:2]])), self.graph.xy[nodes >> 1]
+        closed = evidence > self.bar and closes(xy, self._gains(nodes), allowance)
+        return Trace(nodes, evidence, closed)
+
+    def _available(self, loop: Trace) -> bool:
+        return bool(self.free[loop.spots].all()) and not _doubles_back(self.graph.xy[loop.spots])
+
+    def _mend(self, loop: Trace, found: list[Trace]) -> None:
+        """Try other ways past each weak link, which may be a short cut or a wrong join."""
+        tried = np.zeros(self.count, bool)
+        while True:
+            gains = np.where(tried[loop.spots], np.inf, self._gains(loop.nodes))
+            if gains[weakest := gains.round(6).argmin()] > 0:
+                return
+            tried[loop.spots[weakest]] = True
+            cut = np.roll(loop.nodes, -1 - weakest)  # the weak link closes it
+            for nodes in [*self._detours(cut, len(found) > 1), *self._swaps(cut, loop, found)]:
+                loop = self._replace(loop, self._canonical(nodes), found)
+
+    def _detours(self, cut: np.ndarray, crowded: bool) -> Iterator[np.ndarray]:
+        """The loops that the search closes from either end of the path `cut`.
+
+        The part that a short cut left out may have become a loop of its own, so in a `crowded`
+        scene the search runs again through the spots of all loops.
+        """
+        slack, free = max(min(_SLACK, len(cut) // 4), 1), self.free.copy()
+        start, free[cut >> 1] = cut[slack : max(len(cut) - slack, slack + 2)].copy(), True
+        for nodes in (start, self.reverse(start)):
+            for allowed in (free, np.ones_like(free))[: 1 + crowded]:
+                depth = max(len(cut), _DETOUR)
+                if len(other := grow(self.graph, self.beam, allowed, nodes, depth, np.nan)[2]):
+                    yield other
+
+    def _swaps(self, cut: np.ndarray, loop: Trace, found: list[Trace]) -> Iterator[np.ndarray]:
+        """The loops in which the ends of `cut` change partners with those of a link nearby.
+
+        A link of its own turns part of the loop round, and one of another loop joins the two.
+        """
+        z = self.graph.xy @ [1, 1j]
+        first, last = z[cut[[0, -1]] >> 1]
+
+        def closest(to_last: np.ndarray, to_first: np.ndarray) -> list[int]:
+            added = abs(z[to_last >> 1] - last) + abs(z[to_first >> 1] - first)
+            added -= abs(z[to_last >> 1] - z[to_first >> 1])
+            return np.argsort((added / abs(last - first)).round(6), kind="stable")[:_SWAPS].tolist()
+
+        for at in closest(cut[1:-2], cut[2:-1]):
+            yield np.concatenate([cut[: at + 2], self.reverse(cut[at + 2 :])])
+        near = np.zeros(self.count + 1, bool)
+        near[self.graph.neighbours[cut[-1] >> 1]] = True
+        for other in found:
+            if other is not loop and near[other.spots].any():
+                for way in (other.nodes, self.reverse(other.nodes)):
+                    for at in closest(way, np.roll(way, 1)):
+                        yield np.concatenate([cut, np.roll(way, -at)])
+
+    def _replace(self, loop: Trace, nodes: np.ndarray, found: list[Trace]) -> Trace:
+        """Put the loop `nodes` in `found` if it beats `loop` and all that it touches, together."""
+        if np.array_equal(nodes, loop.nodes):
+            return loop
+        taken = np.zeros(self.count, bool)
+        taken[nodes >> 1] = True
+        beaten = [one for one in found if one is loop or taken[one.spots].any()]
+        rival = self._loop(nodes, ACCIDENT * loop.significant)
+        if (
+            rival.evidence - self.bar <= sum(one.evidence - self.bar for one in beaten) + 1e-6
+            or rival.significant < loop.significant
+            or _doubles_back(self.graph.xy[rival.spots])
+        ):
+            return loop
+        for one in beaten:
+            found.remove(one)
+            self.free[one.spots] = True
+        found.append(rival)
+        self.free[rival.spots] = False
+        return rival
+
+    def _hull(self) -> list[Trace]:
+        """The loop of last resort, for a few spots that only very sharp turns can close."""
+        xy = self.graph.xy
+        try:
+            hull = ConvexHull(xy - xy[0])
+        except QhullError:
+            return []
+        if hull.volume < 1e-3 * hull.area**2:  # in the plane, these are area and perimeter
+            return []
+        spots = hull.vertices.astype(np.int64)
+        nodes = 2 * spots
+        if len(self.graph.theta):
+            chords = (xy[np.roll(spots, -1)] - xy[np.roll(spots, 1)]) @ [1, 1j]
+            nodes += np.cos(self.graph.theta[spots] - np.angle(chords)) < 0
+        return [self._loop(self._canonical(nodes))]
+
+
+def _doubles_back(xy: np.ndarray) -> bool:
+    """Whether a loop mostly runs beside itself: an open line, followed there and back."""
+    link = np.median(np.hypot(*(np.roll(xy, 1, axis=0) - xy).T))
+    thickness, length = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(xy.T))))
+    if thickness < min(0.35 * length, 0.6 * link):
+        return True
+    i, j = KDTree(xy).query_pairs(1.37 * link, output_type="ndarray").T
+    across = (j - i >= 3) & (j - i <= len(xy) - 3)
+    return len(np.union1d(i[across], j[across])) > 0.65 * len(xy)
