@@ -144,7 +144,7 @@ def _perron(
     )
     try:
         values, vectors = eigs(
-            operator, 1, which="LR", v0=start, ncv=min(size, 40), tol=tol, maxiter=400, rng=0
+            operator, 1, which="LR", v0=start, ncv=min(size, 40), tol=tol, maxiter=400
         )
     except ArpackError:
         raise SolverError(_UNSETTLED) from None

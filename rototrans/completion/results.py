@@ -95,4 +95,6 @@ class CompletionField(Stored):
             float(attrs["time"]) if "time" in attrs else None,
             dataset.get("density"),
         )
+
+
 from rototrans.completion.traced import ClosedContours as ClosedContours  # noqa
