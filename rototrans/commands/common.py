@@ -103,8 +103,16 @@ def _check(paths: list[Path], overwrite: bool) -> None:
 
 def say(text: str, *, error: bool = False) -> None:
     """Print on rank 0 only."""
-    if communicator().rank == 0:
-        print(text, file=sys.stderr if error else sys.stdout, flush=True)
+    if communicator().rank != 0:
+        return
+    stream = sys.stderr if error else sys.stdout
+    try:
+        print(text, file=stream, flush=True)
+    except OSError as failure:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or it fails again at exit
+        # A reader that has left, or a log that is full, is no reason to lose the job.
+        if not error and not isinstance(failure, BrokenPipeError):
+            raise InputError(f"cannot write the standard output: {failure.strerror}") from None
 
 
 @contextmanager

@@ -105,3 +105,18 @@ def test_the_digest_follows_imports_and_nothing_else(tmp_path, monkeypatch):
     first = cache.code_digest.__wrapped__(tmp_path / "a")
     assert digest_after_editing("c/apart.py") == first
     assert digest_after_editing("c/bottom.py") != first
+
+
+@pytest.mark.parametrize(
+    ("line", "message", "left"),
+    [
+        ("ulimit -f 20; {}", "error: model.nc: cannot write it: File too large\n", []),
+        ("{} > /dev/full", "error: cannot write the standard output: No space", ["model.nc"]),
+        ("{} | true", "", ["model.nc"]),
+    ],
+)
+def test_a_command_that_cannot_write_says_so_in_one_line(shell, tmp_path, line, message, left):
+    command = "rototrans solve --method spectral --decay 0.3 --radius 8"
+    done = shell("bash", "-o", "pipefail", "-c", line.format(command))
+    assert done.stderr.startswith(message) and os.listdir(tmp_path) == left
+    assert done.returncode == done.stderr.count("\n") == bool(message)
