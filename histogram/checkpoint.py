@@ -78,6 +78,6 @@ class Checkpoint:
         try:
             with atomic(self.path) as draft, open(draft, "wb") as file:
                 file.write(_MARK)
-                np.savez(file, allow_pickle=False, index=index, **arrays)
+                np.savez(file, index=index, **arrays)
         except InputError as error:  # a full disk must not end the job
             warnings.warn(f"{error}; going on without a checkpoint", stacklevel=2)

@@ -217,3 +217,13 @@ def test_a_step_keeps_its_angle_even_where_it_is_a_staircase(smooth, filter_widt
     assert max(abs(error).max() for error in errors) == pytest.approx(worst, rel=0.1)
     assert max(error.std() for error in errors) == pytest.approx(typical, rel=0.1)
     assert max(abs(error.mean()) for error in errors) < 1.3
+
+
+@pytest.mark.parametrize(("fixed", "allowed"), [({}, 0.2), ({"alpha": 2}, 0.15)])
+def test_sigma_survives_the_worst_steps(fixed, allowed):
+    """Noisy steps that bend within the filter's reach, among spots, bias sigma the most."""
+    rng = np.random.default_rng(1)
+    images = [rt.simulate_image(0.2, noise=0.1, clutter=0.5, rng=rng) for _ in range(12)]
+    found = rt.fit(rt.cooccurrence(images), fixed=fixed, bootstrap=0, sensitivity=False)
+    assert found.sigma == pytest.approx(0.2, rel=allowed)
+    assert found.alpha > 1.85

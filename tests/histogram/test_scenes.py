@@ -99,3 +99,9 @@ def test_our_own_results_are_not_data(tmp_path, shell):
     before = (tmp_path / "a.png").read_bytes()
     assert shell("rototrans", "histogram", "a.png", "-o", "a.png", "--overwrite").returncode == 1
     assert (tmp_path / "a.png").read_bytes() == before
+
+
+def test_the_samples_file_is_small_and_whole(tmp_path):
+    (saved := rt.cooccurrence(rt.sample_images())).save(tmp_path / "h.nc")
+    assert (tmp_path / "h.nc").stat().st_size < 7e6
+    xr.testing.assert_identical(rt.load(tmp_path / "h.nc").to_dataset(), saved.to_dataset())
