@@ -73,6 +73,8 @@ def read_netcdf(path: PathLike) -> xr.Dataset:
         raise InputError(f"{path}: no such file")
     try:
         with uninterrupted(), open(path, "rb") as stream:
+            if stream.read(3) == b"CDF":
+                raise ValueError('it is NetCDF-3; save it from xarray with engine="h5netcdf"')
             with h5py.File(stream, "r") as raw:
                 size = sum(getattr(array, "nbytes", 0) for array in raw.values())
             if size > MAX_BYTES:

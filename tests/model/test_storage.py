@@ -63,9 +63,16 @@ def test_the_stored_solution_and_family_hold_what_they_say(distance):
     ],
 )
 def test_foreign_files_get_a_clear_message(tmp_path, change, cause):
-    change(xr.load_dataset(STORED / "solution.nc")).to_netcdf(path := tmp_path / "odd.nc")
+    path = tmp_path / "odd.nc"
+    change(xr.load_dataset(STORED / "solution.nc")).to_netcdf(path, engine="h5netcdf")
     with pytest.raises(rt.InputError, match=f"odd.nc.*{cause}"):
         rt.load(path)
+
+
+def test_netcdf_3_is_named(tmp_path):
+    xr.Dataset({"a": 1.0}).to_netcdf(tmp_path / "a.nc", engine="scipy")
+    with pytest.raises(rt.InputError, match="NetCDF-3"):
+        rt.load(tmp_path / "a.nc")
 
 
 def test_the_wrong_kind_is_named():
