@@ -65,7 +65,7 @@ def edge_overlay(
     share = f"{len(edges):,} edges, {len(edges) / (height * width):.1%} of the pixels"
     axes.set_title(f"{title}: {share}" if title else share, parse_math=False)
     bar = figure.colorbar(hue, ax=axes, label=f"direction {THETA}", aspect=30)
-    angle_ticks(bar.long_axis, reach)
+    angle_ticks(bar.ax.yaxis, reach)
     return figure
 
 

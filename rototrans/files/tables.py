@@ -64,14 +64,6 @@ def read_table(path: PathLike, labels: bool = False) -> Table:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
 
 
-def read_points(path: PathLike, degrees: bool = False) -> dict[str, np.ndarray]:
-    """Superseded by `point_tables.as_points`."""
-    points, units = read_table(path)
-    if "theta" in points and (degrees or re.search("deg|°", units.get("theta", ""))):
-        points["theta"] = np.radians(points["theta"])
-    return points
-
-
 def column_named(heading: str) -> tuple[str, str]:
     """The column that a heading such as "Angle (°)" stands for, and its unit."""
     heading = heading.strip().lower()

@@ -31,6 +31,16 @@ def tiff(array, **options):
     return stored.getvalue()
 
 
+def twelve_bits(array):
+    """A TIFF of each value's high bits, which only a recent tifffile would pack itself."""
+    bits = np.unpackbits(array.astype(">u2")[..., None].view(np.uint8), axis=2)[..., :12]
+    stored = io.BytesIO(tiff(np.packbits(bits.reshape(len(array), -1), axis=1), metadata=None))
+    with tifffile.TiffFile(stored) as file:
+        file.pages[0].tags["ImageWidth"].overwrite(array.shape[1])
+        file.pages[0].tags["BitsPerSample"].overwrite(12)
+    return stored.getvalue()
+
+
 def npy(array):
     np.save(stored := io.BytesIO(), array)
     return stored.getvalue()
@@ -63,7 +73,7 @@ FILES = {
         tiff(np.moveaxis(RGB, 2, 0), photometric="rgb", planarconfig="separate"),
         RGB @ LUMA / 65535,
     ),
-    "12-bit.tif": (tiff(GREY >> 4, bitspersample=12), (GREY >> 4) / 4095),
+    "12-bit.tif": (twelve_bits(GREY), (GREY >> 4) / 4095),
     "float.tif": (tiff(GREY / 7 - 9), GREY / 7 - 9),
     "negative.tif": (tiff(GREY, photometric="miniswhite"), 1 - GREY / 65535),
     "cmyk.tif": (tiff(DEEP, photometric="separated"), INK),
