@@ -6,7 +6,7 @@ is brighter on its right.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,30 +59,39 @@ class FilterBank:
 
         The image must be finite, as `filled` makes it. It is mirrored at its borders.
         """
-        reach, (height, width) = self.reach, image.shape
-        shape = [fft.next_fast_len(size + 2 * reach, real=True) for size in image.shape]
-        padding = [(reach, n - size - reach) for n, size in zip(shape, image.shape, strict=True)]
-        spectrum = fft.rfft2(
-            np.pad((image - image.mean()).astype(np.float32), padding, "symmetric")
-        )
-        if self.edges:
-            spectrum *= 1j
-        offsets = np.arange(-reach, reach + 1)
-        up = np.exp(2j * np.pi * np.outer(fft.fftfreq(shape[0]), offsets[reach:]))
-        right = np.exp(2j * np.pi * np.outer(offsets, fft.rfftfreq(shape[1])))
-        up[:, 1:] *= 2  # the lower half of a filter mirrors the upper
-        up = np.stack([up.real, up.imag], axis=2).reshape(shape[0], -1).astype(np.float32)
+        correlate = correlator(image, self.reach, odd=self.edges)
         for theta in self.thetas:
-            planes = np.empty((len(self.widths), height, width), np.float32)
-            for plane, size in zip(planes, self.widths, strict=True):
-                near = self._reach(size)
-                rows = self.taps(size, theta)[near:] @ right[reach - near : reach + near + 1]
-                parts = (rows.imag, rows.real) if self.edges else (rows.real, -rows.imag)
-                rows = np.stack(parts, axis=1, dtype=np.float32).reshape(2 * near + 2, -1)
-                gain = up[:, : len(rows)] @ rows
-                columns = fft.ifft(spectrum * gain, axis=0, overwrite_x=True)[reach:][:height]
-                plane[:] = fft.irfft(columns, shape[1])[:, reach : reach + width]
-            yield planes
+            yield np.stack([correlate(self.taps(width, theta)) for width in self.widths])
+
+
+def correlator(
+    image: np.ndarray, reach: int, odd: bool = False
+) -> Callable[[np.ndarray], np.ndarray]:
+    """A function that correlates the image, less its mean, with square taps of at most `reach`.
+
+    A half turn must leave the taps as they are, or negate them if `odd`.
+    """
+    height, width = image.shape
+    shape = [fft.next_fast_len(size + 2 * reach, real=True) for size in image.shape]
+    padding = [(reach, n - size - reach) for n, size in zip(shape, image.shape, strict=True)]
+    spectrum = fft.rfft2(np.pad((image - image.mean()).astype(np.float32), padding, "symmetric"))
+    if odd:
+        spectrum *= 1j
+    offsets = np.arange(-reach, reach + 1)
+    up = np.exp(2j * np.pi * np.outer(fft.fftfreq(shape[0]), offsets[reach:]))
+    right = np.exp(2j * np.pi * np.outer(offsets, fft.rfftfreq(shape[1])))
+    up[:, 1:] *= 2  # the lower half of a filter mirrors the upper
+    up = np.stack([up.real, up.imag], axis=2).reshape(shape[0], -1).astype(np.float32)
+
+    def correlate(taps: np.ndarray) -> np.ndarray:
+        near = len(taps) // 2
+        rows = taps[near:] @ right[reach - near : reach + near + 1]
+        parts = (rows.imag, rows.real) if odd else (rows.real, -rows.imag)
+        rows = np.stack(parts, axis=1, dtype=np.float32).reshape(2 * near + 2, -1)
+        columns = fft.ifft(spectrum * (up[:, : len(rows)] @ rows), axis=0, overwrite_x=True)
+        return fft.irfft(columns[reach:][:height], shape[1])[:, reach : reach + width]
+
+    return correlate
 
 
 def strongest_lines(image: np.ndarray, bank: FilterBank) -> tuple[np.ndarray, np.ndarray]:

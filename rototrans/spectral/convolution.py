@@ -60,11 +60,7 @@ def propagated(
     exp(-depth) are left out. With `half_in` the values cover [0, π) and repeat after it. With
     `half_out` so does the result, which is then the mean of the field at θ and θ + π.
     """
-    if model.decay == 0:
-        raise InputError(
-            "decay is 0: contours that never end would carry a score infinitely far; give a decay "
-            "above 0, as with dataclasses.replace(model, decay=0.05)"
-        )
+    require_ending(model)
     operator = model.operator.adjoint if backward else model.operator
     angles = len(values) * (1 + half_in)
     real = np.float32 if depth < _SINGLE else np.float64
@@ -84,6 +80,19 @@ def propagated(
     return field * real(size * len(field) / len(values) / 2)
 
 
+def require_ending(model: Model) -> None:
+    """Refuse a model whose field has no end."""
+    if not isinstance(model, Model):
+        raise InputError(
+            f"model must be a Model, such as a fit's .model; got {type(model).__name__}"
+        )
+    if model.decay == 0:
+        raise InputError(
+            "decay is 0: contours that never end would carry a score infinitely far; give a decay "
+            "above 0, as with dataclasses.replace(model, decay=0.05)"
+        )
+
+
 def _solve_ring(
     operator: Operator,
     ring: _Ring,
@@ -95,7 +104,9 @@ def _solve_ring(
     m = orders(len(ring.blur) // 2)
     rows_in = np.where(m % stride_in, -1, m // stride_in % len(source))
     rows_out = np.where(m % stride_out, -1, m // stride_out % len(target))
-    lanes = max(_BATCH // len(m) // 64, 1) * 64 - 8  # rows a power of 2 apart would evict each other
+    lanes = (
+        max(_BATCH // len(m) // 64, 1) * 64 - 8
+    )  # rows a power of 2 apart would evict each other
     for start in range(0, len(ring.k), lanes):
         places, k, gain = (array[start : start + lanes] for array in ring[:3])
         batch = _gather(source, places, gain, rows_in, ring.blur)
@@ -220,7 +231,9 @@ def _divide(
         k = (x + complex_(1j) * y[:, None]).ravel()
         for ring, blur in enumerate(blurs):
             if len(at := np.flatnonzero(number == ring)):
-                rings.append(_Ring(at.astype(np.uint32), k[at], gain(radius[at]).astype(real), blur))
+                rings.append(
+                    _Ring(at.astype(np.uint32), k[at], gain(radius[at]).astype(real), blur)
+                )
     return _Part(period, (ky, kx) if few else None, rings)
 
 

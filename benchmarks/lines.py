@@ -1,0 +1,104 @@
+"""Enhancing lines and closing gaps, beside scikit-image and simple joins.
+
+    python benchmarks/lines.py vessels DRIVE     1 - area under the ROC curve
+    python benchmarks/lines.py tune DRIVE clear|noisy
+
+DRIVE is a folder with images/, mask/ and 1st_manual/ (Staal and others 2004). Its first ten
+retinas tune everything, the baselines too, and the last ten are reported.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+
+import rototrans as rt
+from rototrans.lines import enhancement
+from rototrans.lines.planes import Plane, read_plane
+from rototrans.lines.survey import survey
+from rototrans.model.ridge_filters import filled
+from rototrans.runtime.parallel import Serial
+
+TUNING, REPORTED = slice(0, 10), slice(10, 20)
+NOISE = 0.12
+RIM = 5  # px of the field of view, where DRIVE's masks take in some of the black surround
+
+
+def marked(folder, part):
+    """Each retina's vessels, as a person marked them."""
+    return [rt.read_image(f) > 0.5 for f in sorted(Path(folder, "1st_manual").iterdir())[part]]
+
+
+def retinas(folder, part, noise):
+    """The green channel over its 15 px blur, the field of view, and the vessels.
+
+    Outside the field the image is continued smoothly, which spares the baselines its rim.
+    """
+    files = (sorted(Path(folder, name).iterdir())[part] for name in ("images", "mask"))
+    rng = np.random.default_rng(part.start)
+    for image, mask, truth in zip(*files, marked(folder, part), strict=True):
+        field = (
+            ndimage.distance_transform_edt(np.pad(rt.read_image(mask) > 0.5, 1))[1:-1, 1:-1] > RIM
+        )
+        green = filled(rt.read_image(image, channel="green"), ~field)
+        flat = green / ndimage.gaussian_filter(green, 15)
+        yield flat + noise * rng.standard_normal(flat.shape), field, truth
+
+
+def roc_error(score, field, truth):
+    """1 - the area under the ROC curve; ties count as half."""
+    rest, vessels = np.sort(score[field & ~truth]), np.sort(score[field & truth])
+    ranks = np.searchsorted(rest, vessels, "left") + np.searchsorted(rest, vessels, "right")
+    return 1 - ranks.mean() / 2 / len(rest)
+
+
+def descend(cost, start, steps):
+    """Scale each entry of a named tuple up and down, by each of `steps`, while the cost falls."""
+    best = cost(start)
+    for step in steps:
+        for name in start._fields:
+            for factor in (step, 1 / step):
+                before = best
+                while True:
+                    tried = start._replace(**{name: float(f"{getattr(start, name) * factor:.3g}")})
+                    if (value := cost(tried)) > best * 0.999:
+                        break
+                    best, start = value, tried
+                if best < before:
+                    break
+        print(f"{best:.5f}", start, flush=True)
+
+
+def tune(folder, which, *steps):
+    """A recipe, on one quarter of each retina."""
+    cases, ratios = [], []
+    for n, (image, field, truth) in enumerate(retinas(folder, TUNING, NOISE * (which == "noisy"))):
+        plane = read_plane(image, True, field)
+        found = survey(plane)
+        ratios.append(enhancement.noise_ratio(plane, found.contrast, found.width))
+        y, x = 20 + 270 * (n % 2), 15 + 265 * (n // 2 % 2)
+        values, field, truth = (
+            a[y : y + 270, x : x + 270] for a in (plane[0], field[::-1], truth[::-1])
+        )
+        cases.append((Plane(values, ~field), found, field, truth))
+    print(f"noise ratio {np.median(ratios):.2f}")
+
+    def cost(recipe):
+        return np.mean(
+            [
+                roc_error(
+                    enhancement.follow_recipe(
+                        plane, *found, recipe, recipe.model(found.width), Serial()
+                    ),
+                    *known,
+                )
+                for plane, found, *known in cases
+            ]
+        )
+
+    descend(cost, getattr(enhancement, which.upper()), [*map(float, steps)] or (1.5, 1.2))
+
+
+if __name__ == "__main__":
+    globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,1 @@
+"""Lines in images: orientation scores, enhancement, and the closing of gaps."""
