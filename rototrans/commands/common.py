@@ -1,6 +1,5 @@
 """What the commands share: the output's place, printing and progress."""
 
-import itertools
 import os
 import sys
 import time
@@ -13,7 +12,7 @@ import click
 
 from rototrans.files import outputs
 from rototrans.runtime.errors import InputError
-from rototrans.runtime.parallel import communicator, on_root
+from rototrans.runtime.parallel import communicator
 from rototrans.runtime.progress import Progress, silent
 
 
@@ -50,55 +49,6 @@ def _asked(option: str, inputs: Sequence[Any], resumable: bool) -> tuple[Any, di
     paths = [*inputs, *(value for value in values if isinstance(value, Path))]
     job = repr(sorted(given.items())) if resumable else None
     return output, {"overwrite": overwrite, "inputs": paths, "job": job}
-
-
-def output_file(output: Path | None, default: str, overwrite: bool) -> Path:
-    """The file to write; a folder, or a name with no suffix, gets `default` in it. Collective."""
-
-    def choose() -> Path:
-        if output is None:
-            return next(path for path in _numbered(Path(default)) if not path.exists())
-        path = output / default if output.is_dir() or not output.suffix else output
-        _check([path], overwrite)
-        return path
-
-    return on_root(communicator(), choose)
-
-
-def output_folder(output: Path | None, names: list[str], overwrite: bool) -> Path:
-    """The folder in which to write the files `names`. Collective."""
-
-    def choose() -> Path:
-        # A killed run leaves a folder with only its checkpoint, from which it can resume.
-        free = (f for f in _numbered(Path("results")) if not f.exists() or _only_drafts(f))
-        folder = output or next(free)
-        _check([folder / name for name in names], overwrite)
-        return folder
-
-    return on_root(communicator(), choose)
-
-
-def _numbered(path: Path) -> Iterator[Path]:
-    yield path
-    yield from (path.with_stem(f"{path.stem}-{n}") for n in itertools.count(2))
-
-
-def _only_drafts(folder: Path) -> bool:
-    return folder.is_dir() and all(
-        file.suffix == ".checkpoint" or file.name.startswith(".") for file in folder.iterdir()
-    )
-
-
-def _check(paths: list[Path], overwrite: bool) -> None:
-    """Refuse before the work starts what would fail, or destroy a result, after it."""
-    for path in paths:
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} exists; choose another -o, or add --overwrite")
-        nearest = next(parent for parent in path.absolute().parents if parent.exists())
-        if not nearest.is_dir():
-            raise InputError(f"{path}: cannot write it, because {nearest} is not a folder")
-        if not os.access(nearest, os.W_OK):
-            raise InputError(f"{path}: cannot write it, because {nearest} is read-only")
 
 
 def say(text: str, *, error: bool = False) -> None:

@@ -39,11 +39,6 @@ class Serial:
         return value
 
 
-def launched() -> bool:
-    """Whether an MPI launcher started this process."""
-    return any(name in os.environ for name in _LAUNCHERS)
-
-
 def _launcher() -> tuple[str, int]:
     """The variable in which the launcher states the number of ranks, and that number."""
     for name in _LAUNCHERS:

@@ -59,7 +59,7 @@ def test_help_loads_no_numerical_library(script):
         print(len(app.commands))
         """
     )
-    assert printed.count("--output") == int(printed.split()[-1]) >= 8
+    assert printed.count("Usage:") == int(printed.split()[-1]) >= 8
 
 
 def test_without_dolfinx(script):
