@@ -44,7 +44,6 @@ def fits(retinas):
     histograms = {
         "detected centres": rt.cooccurrence(images, within=masks, **OPTIONS),
         "marked vessels": rt.cooccurrence(curves, within=masks),
-        "marked vessels, pairs on one": rt.cooccurrence(curves, within=masks, same_curve=True),
     }
     for name, histogram in histograms.items():
         for fixed in ({}, {"alpha": 2}):
