@@ -84,8 +84,7 @@ def _errors(fit: Findings) -> list[tuple[str, str]]:
         ("of the background alone", f"{fit.background_error:.3f}"),
     ]
     for name, rival in fit.rivals.items():
-        sigma = fit.lengths.write("sigma", fit.lengths.convert("sigma", rival.model.sigma))
-        detail = f", at σ = {sigma}" * (name != "finite_elements" and fit.status in DETERMINED)
+        detail = f", at σ = {_written(fit, rival, 'sigma')}" * (name != "finite_elements" and fit.status in DETERMINED)
         rows.append((f"of {RIVALS[name]}", f"{rival.relative_error:.3f}{detail}"))
     return [*rows, ("rms / max", f"{fit.rms_over_max:.2%}")]
 
@@ -96,9 +95,15 @@ def models(fit: Findings) -> list[list[str]]:
     names = ("sigma", "alpha", "decay", "correlation_length")
     rows = [["", *map(label, names), "relative error"]]
     for title, part in (parts | {"this fit": fit}).items():
-        values = (fit.lengths.convert(name, getattr(part.model, name)) for name in names)
-        rows.append([title, *map(fit.lengths.write, names, values), f"{part.relative_error:.3f}"])
+        values = (_written(fit, part, name) for name in names)
+        rows.append([title, *values, f"{part.relative_error:.3f}"])
     return rows if parts and fit.status in DETERMINED else []
+
+
+def _written(fit: Findings, part: Comparison, name: str) -> str:
+    value = getattr(part.model, name)
+    stopped = name == "sigma" and value in fit.bounds.get(name, ())
+    return fit.lengths.write(name, fit.lengths.convert(name, value)) + " (at its bound)" * stopped
 
 
 def _method(fit: Findings) -> list[tuple[str, str]]:
