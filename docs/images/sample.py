@@ -11,7 +11,7 @@ from rototrans.figures.common import fields, new_figure
 from rototrans.figures.slices import draw_plane, log_scale
 
 paths = rt.sample_images()
-fit = rt.fit(rt.cooccurrence(paths), sensitivity=False)
+fit = rt.fit(rt.cooccurrence(paths), bootstrap=0, sensitivity=False)
 figure = new_figure(11, 3)
 photograph, measured, modelled, association = figure.subplots(1, 4)
 
@@ -25,7 +25,7 @@ histogram, model = (field.sel(theta=np.pi / 8, method="nearest") for field in fi
 draw_plane(measured, histogram, log_scale(histogram))
 measured.set_title("their pairs at θ = π/8")
 draw_plane(modelled, model, log_scale(histogram))
-modelled.set_title(f"model, σ = {fit.sigma:.3f} rad/√px")
+modelled.set_title(f"model: σ = {fit.sigma:.2f}, α = {fit.alpha:.1f}")
 draw_association(association, fit.contour.where(fit.density.notnull()))
 association.set_title("its association field")
 

@@ -23,7 +23,8 @@ class Comparison:
     """density ≈ contour + background, over the bins whose weight is above 0.
 
     Attributes:
-        contour: The model's field times its scale, on the whole grid.
+        contour: The model's field times its scale, on the whole grid. With next to no decay
+            its level is arbitrary, so its least value is counted as background.
         background: Over theta, and over x and y too if it is "clustered". In a slice that was not
             fitted, its level is the mean of what the rest leaves.
         measured: The parameters of the model and of the edge filter, in px.

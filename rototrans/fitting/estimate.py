@@ -26,7 +26,7 @@ from rototrans.fitting.options import (
     PAPER_SIGMA,
     PROTOCOLS,
 )
-from rototrans.fitting.problem import FitProblem
+from rototrans.fitting.problem import LEAST_DECAY, FitProblem
 from rototrans.fitting.resampling import refits
 from rototrans.fitting.result import Fit
 from rototrans.fitting.search import Minimum, Space, descend, first_guess, least, minimise
@@ -155,6 +155,8 @@ def _fields(problem: FitProblem, contour: np.ndarray, model: Measured) -> dict[s
     grid = problem.grid
     density = grid.field(problem.density, "density")
     contour = contour.reshape(grid.shape)
+    if model.decay < LEAST_DECAY and problem.background != "none":
+        contour = contour - contour.min()
     return {
         "density": density,
         "weights": grid.field(problem.weights, "weights"),

@@ -34,7 +34,7 @@ from rototrans.solvers.family import Family
 from rototrans.solvers.reduction import sweep
 from rototrans.solvers.stationary import check_request
 
-_LEAST_DECAY = 1e-3  # with no background to absorb it, the field's level is infinite at decay 0
+LEAST_DECAY = 1e-3  # below it the field's level grows without bound, and is left to a background
 
 
 class FitProblem:
@@ -211,7 +211,7 @@ class FitProblem:
         if self.background == "none" and not self._swept:
             if "decay" in bounds:
                 low, high = bounds["decay"]
-                bounds["decay"] = max(low, min(_LEAST_DECAY, high / 2)), high
+                bounds["decay"] = max(low, min(LEAST_DECAY, high / 2)), high
             elif self._space.base.decay == 0:
                 raise InputError(
                     "with decay 0 and no background the field in the unbounded plane is infinite; "

@@ -83,6 +83,12 @@ def test_the_pixel_size_reaches_every_length(result, histogram, tmp_path):
     assert (panel.get_xlabel(), panel.get_xlim()) == ("x (nm)", (-82, 82))
 
 
+def test_with_no_decay_the_fields_arbitrary_level_goes_to_the_background(histogram):
+    found = rt.fit(histogram, fixed={"decay": 0}, bootstrap=0, sensitivity=False)
+    assert found.contour.min() == 0 and found.background.sel(theta=0).min() > 0
+    assert found.relative_error == pytest.approx(found.error_curve.min())
+
+
 def test_the_rivals_are_the_fits_with_those_values_fixed():
     rng = np.random.default_rng(4)
     scenes = [rt.simulate_edges(rt.Model(0.25, 0.02, alpha=1.2), rng=rng) for _ in range(8)]
