@@ -8,11 +8,17 @@ from .completion.results import ClosedContours as ClosedContours
 from .completion.results import CompletionField as CompletionField
 from .figures.report import write_report as write_report
 from .files.images import read_image as read_image
+from .fitting.along_curves import Turning as Turning
+from .fitting.along_curves import turning as turning
+from .fitting.control import phase_scrambled as phase_scrambled
+from .fitting.differences import Differences as Differences
+from .fitting.differences import compare as compare
 from .fitting.estimate import fit as fit
 from .fitting.problem import FitProblem as FitProblem
 from .fitting.result import Fit as Fit
 from .fitting.simulate import simulate_edges as simulate_edges
 from .fitting.simulate import simulate_image as simulate_image
+from .fitting.simulate import simulate_walks as simulate_walks
 from .histogram.collect import cooccurrence as cooccurrence
 from .histogram.curve_pairs import CurvePairs as CurvePairs
 from .histogram.curve_pairs import curve_pairs as curve_pairs

@@ -9,7 +9,17 @@ from typing import NoReturn
 import click
 
 import rototrans
-from rototrans.commands import analyze, complete, contours, fit, histogram, mesh, report, solve
+from rototrans.commands import (
+    analyze,
+    compare,
+    complete,
+    contours,
+    fit,
+    histogram,
+    mesh,
+    report,
+    solve,
+)
 from rototrans.runtime.errors import RototransError
 from rototrans.runtime.parallel import Serial, communicator
 from rototrans.runtime.process import take_over_process
@@ -27,7 +37,7 @@ def app(context: click.Context) -> None:
         print(context.get_help())
 
 
-for _module in (analyze, histogram, solve, mesh, fit, report, complete, contours):
+for _module in (analyze, histogram, solve, mesh, fit, compare, report, complete, contours):
     app.add_command(_module.command)
 
 

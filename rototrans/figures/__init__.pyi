@@ -9,8 +9,11 @@ from .estimates import mixture_distribution as mixture_distribution
 from .estimates import sensitivity as sensitivity
 from .likelihood import likelihood_ratio as likelihood_ratio
 from .mesh import mesh_cut as mesh_cut
+from .slices import beside_control as beside_control
 from .slices import isocontours as isocontours
 from .slices import residuals as residuals
+from .slices import rival_models as rival_models
 from .slices import side_by_side as side_by_side
 from .slices import slice_mass as slice_mass
 from .surfaces import isosurfaces as isosurfaces
+from .turns import turning_curves as turning_curves

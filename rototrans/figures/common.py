@@ -9,7 +9,7 @@ import xarray as xr
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 
-from rototrans.fitting.result import Comparison
+from rototrans.fitting.comparison import Comparison
 from rototrans.model.grid import DIMS
 from rototrans.runtime.errors import InputError
 
