@@ -17,6 +17,8 @@ _CLASSES: dict[str, Callable[[], type[Stored]]] = {
     "fit": lambda: rt.Fit,
     "completion field": lambda: rt.CompletionField,
     "set of closed contours": lambda: rt.ClosedContours,
+    "set of open contours": lambda: rt.OpenContours,
+    "saliency": lambda: rt.Saliency,
 }
 
 

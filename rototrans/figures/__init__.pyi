@@ -3,6 +3,7 @@ from .association import cocircular_pattern as cocircular_pattern
 from .association import fan_of_curves as fan_of_curves
 from .completion import completion_overlay as completion_overlay
 from .completion import contours_overlay as contours_overlay
+from .completion import saliency_overlay as saliency_overlay
 from .edges import edge_overlay as edge_overlay
 from .estimates import error_curve as error_curve
 from .estimates import mixture_distribution as mixture_distribution
