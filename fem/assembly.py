@@ -1,105 +1,157 @@
-"""The matrix and the load vectors of the forms, on one periodic space."""
+"""The matrices and load vectors of the forms, on one periodic space.
+
+A cell's integral ∫ s v + F·∇v is the product of two factors: (s, F) for each trial function, which
+DOLFINx evaluates as an expression, and (v, ∇v) on the reference cell. BLAS multiplies them several
+times faster than FFCx's code for the whole form, which takes each pair of derivatives in turn.
+"""
 
 from collections.abc import Callable
-from contextlib import ExitStack
+from functools import cache, cached_property
 
+import basix
 import dolfinx
-import dolfinx.fem.petsc
 import numpy as np
-from petsc4py import PETSc
-from scipy.sparse import csc_array, csr_array
+import ufl
+from scipy.sparse import csr_array
 
-from rototrans.fem.compiled import compiled
-from rototrans.fem.forms import SCALARS
-from rototrans.fem.spaces import global_numbers
-from rototrans.meshes.box import Box
-from rototrans.meshes.tetrahedra import CLOSE
-from rototrans.model.parameters import Model
-from rototrans.runtime.parallel import together
+from rototrans.fem import compiler
+from rototrans.fem.forms import MASS, Equation, Forms, Part
+from rototrans.fem.spaces import PeriodicSpace, lagrange, to_dolfinx, within
+from rototrans.fem.terms import Expr
+from rototrans.meshes.tetrahedra import Tetrahedra
+from rototrans.runtime.jit import kernel
+from rototrans.runtime.parallel import Comm, together
 
 Density = Callable[[np.ndarray], np.ndarray]
 """A source: its value at each row (x, y, theta)."""
 
+_BATCH = 16  # cells, few enough to stay in the processor's cache
+
+
+def load_degree(degree: int) -> int:
+    """The source is sharper than the solution, so it gets a finer rule than the operator."""
+    return 2 * degree + 3
+
+
+class _Factors:
+    """The two factors of ∫ s v + F·∇v, by a rule of the given degree."""
+
+    def __init__(self, forms: Forms, scalar: Expr, flux: Expr, degree: int) -> None:
+        mesh = forms.space.mesh
+        self.points, weights = basix.make_quadrature(basix.CellType.tetrahedron, degree)
+        table = lagrange(forms.degree).basix_element.tabulate(1, self.points)[..., 0]
+        self.tests = (table * weights[:, None]).transpose(2, 1, 0).reshape(table.shape[2], -1)
+        pulled_back = ufl.as_vector([scalar, *ufl.JacobianInverse(mesh) * flux])
+        volume = abs(ufl.JacobianDeterminant(mesh))
+        self.trials = compiler.expression(volume * pulled_back, self.points)
+
+
+class _Compiled:
+    def __init__(self, forms: Forms) -> None:
+        self.forms, p = forms, ufl.TestFunction(forms.space)  # an expression's argument is number 0
+        self.matrix = _Factors(forms, *forms.factors(p), 2 * forms.degree)
+        self.load = _Factors(forms, 1, forms.upwind, load_degree(forms.degree))
+
+
+@cache
+def _built_in(degree: int) -> _Compiled:
+    """With no term of a user's, the expressions of one mesh can be evaluated on any other."""
+    cell = to_dolfinx(Tetrahedra(np.eye(4, 3), np.arange(4)[None]))
+    return _Compiled(Forms(dolfinx.fem.functionspace(cell, lagrange(degree)), None, False))
+
 
 class Assembler:
-    """Assembles for `model`, whose sigma also sets the upwinding. Every method is collective."""
+    """Assembles parts of `equation`. Each rank takes a run of the cells. Collective."""
 
-    def __init__(
-        self,
-        space: dolfinx.fem.FunctionSpace,
-        model: Model,
-        box: Box,
-        boundary: str,
-        direction: int,
-    ) -> None:
-        self.space, self.mesh = space, space.mesh
-        with together(self.mesh.comm):
-            self._forms = compiled(space.ufl_element().degree)
-        self._scalars = {
-            "frozen_diffusion": model.diffusion,
-            "decay": model.decay,
-            "direction": float(direction),
-            "neumann": float(boundary == "neumann"),
-            "margin": max(box.margin, CLOSE),
-            **dict(zip(("x_low", "y_low", "x_high", "y_high"), (*box.low, *box.high), strict=True)),
-        }
+    def __init__(self, space: PeriodicSpace, equation: Equation, comm: Comm) -> None:
+        self.space, self.equation, self.comm = space, equation, comm
+        self._cells = np.array_split(np.arange(len(space.dofs), dtype=np.int32), comm.size)[
+            comm.rank
+        ]
+        with together(comm):
+            self._code = _Compiled(self._forms) if equation.term else _built_in(space.degree)
 
-    def matrix(self, diffusion: float) -> PETSc.Mat:
-        """The operator at D = `diffusion`, in which it is affine. The caller destroys it."""
-        cells = self._forms.cell_matrices(self.space, self._constant(diffusion))
-        matrix = _summed(self.space, cells)
-        if not self._scalars["neumann"]:
-            with together(self.mesh.comm):
-                inflow = self._forms.inflow
-            constants = {self._forms.constant: self._constant(diffusion)}
-            form = dolfinx.fem.create_form(inflow, [self.space] * 2, self.mesh, {}, {}, constants)
-            walls = dolfinx.fem.petsc.assemble_matrix(form)
-            walls.assemble()
-            matrix.axpy(1, walls, matrix.Structure.SUBSET_NONZERO_PATTERN)
-            walls.destroy()
+    def matrix(self, part: Part) -> csr_array:
+        """This rank's share: the matrix is the sum over all ranks."""
+        self._code.forms.set(self.equation, part)
+        factors, size, (starts, columns, places) = self._code.matrix, self.space.size, self._pattern
+        values = np.zeros(len(columns))
+        for start in range(0, len(self._cells), _BATCH):
+            batch = slice(start, start + _BATCH)
+            trials = factors.trials.eval(self.space.mesh, self._cells[batch])
+            _add(
+                values,
+                places[batch],
+                factors.tests @ trials.reshape(len(trials), -1, len(factors.tests)),
+            )
+        matrix = csr_array((values, columns, starts), (size, size))
+        if part.rest and self.equation.boundary == "open":
+            with together(self.comm):
+                if self.comm.rank == 0:
+                    matrix += assembled(
+                        self._forms.set(self.equation, part).open_walls(), self.space
+                    )
         return matrix
 
-    def loads(self, densities: list[Density]) -> np.ndarray:
-        """This rank's part of the load vector of each source."""
-        rule = self._forms.source.ufl_element()
-        source = dolfinx.fem.Function(dolfinx.fem.functionspace(self.mesh, rule))
-        bound = {self._forms.source: source}, {self._forms.constant: self._constant(0.0)}
-        form = dolfinx.fem.create_form(self._forms.load, [self.space], self.mesh, {}, *bound)
-        corners = self.mesh.geometry.x[self.mesh.geometry.dofmaps[0]]
-        points = corners[:, :1] + rule.custom_quadrature()[0] @ (corners[:, 1:] - corners[:, :1])
-        loads = []
-        for density in densities:
-            with together(self.mesh.comm):
-                values = density(points.reshape(-1, 3))
-            source.x.array[source.function_space.dofmap.list.ravel()] = values
-            vector = dolfinx.fem.assemble_vector(form)
-            vector.scatter_reverse(dolfinx.la.InsertMode.add)
-            loads.append(vector.array[: self.space.dofmap.index_map.size_local])
-        return np.array(loads)
-
-    def _constant(self, diffusion: float) -> dolfinx.fem.Constant:
-        scalars = self._scalars | {"diffusion": diffusion}
-        return dolfinx.fem.Constant(self.mesh, np.array([scalars[name] for name in SCALARS]))
-
-
-def _summed(space: dolfinx.fem.FunctionSpace, cells: np.ndarray) -> PETSc.Mat:
-    """The sum of the cells' matrices, as a sparse product: quicker than inserting each."""
-    dofs, index = space.dofmap.list, space.dofmap.index_map
-    numbers = global_numbers(space).astype(PETSc.IntType)
-    size, rows = len(numbers), np.arange(dofs.size + 1, dtype=np.int32)
-    columns = np.repeat(dofs, dofs.shape[1], axis=0).ravel()
-    stacked = csr_array((cells.ravel(), columns, rows * dofs.shape[1]), (dofs.size, size))
-    gather = csc_array((np.ones(dofs.size), dofs.ravel(), rows), (size, dofs.size)).tocsr()
-    local = (gather @ stacked).tocsc().tocsr()  # the round trip sorts the rows
-    with ExitStack() as cleanup:
-        mapping = PETSc.LGMap().create(numbers, comm=space.mesh.comm)
-        layout = (index.size_local, index.size_global)
-        parts = PETSc.Mat().createIS((layout, layout), 1, mapping, mapping, space.mesh.comm)
-        part = PETSc.Mat().createAIJWithArrays(
-            size, (local.indptr, local.indices, local.data), comm=PETSc.COMM_SELF
+    def load(self, density: Density) -> np.ndarray:
+        """The load vector of a source."""
+        self._code.forms.set(self.equation, MASS)
+        factors, points = (
+            self._code.load,
+            within(self.space.corners[self._cells], self._code.load.points),
         )
-        for thing in (mapping, part, parts):
-            cleanup.callback(thing.destroy)
-        parts.setISLocalMat(part)
-        parts.assemble()
-        return parts.convert("aij", PETSc.Mat())
+        with together(self.comm):
+            values = density(points.reshape(-1, 3)).reshape(points.shape[:2])
+        felt = np.flatnonzero(values.any(axis=1))
+        trials = factors.trials.eval(self.space.mesh, self._cells[felt]) * values[felt, :, None]
+        parts = trials.reshape(-1, factors.tests.shape[1]) @ factors.tests.T
+        return self.comm.allreduce(self.space.summed(parts, self._cells[felt]))
+
+    @cached_property
+    def _forms(self) -> Forms:
+        return Forms(self.space.plain, self.equation.term, self.equation.backward)
+
+    @cached_property
+    def _pattern(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The rows' starts and the columns of the entries, and each cell's places among them."""
+        dofs, size = self.space.dofs[self._cells], self.space.size
+        rows = np.arange(len(dofs) + 1, dtype=np.int32) * dofs.shape[1]
+        incidence = csr_array(
+            (np.ones(dofs.size, np.float32), dofs.ravel(), rows), (len(dofs), size)
+        )
+        pattern = (incidence.T @ incidence).tocsr()  # from columns to rows, which sorts them
+        order = np.argsort(dofs, axis=None)
+        return (
+            pattern.indptr,
+            pattern.indices,
+            _places(pattern.indptr, pattern.indices, dofs, order),
+        )
+
+
+def assembled(form: ufl.Form, space: PeriodicSpace) -> csr_array:
+    """A bilinear form on `space.plain` by DOLFINx's own assembly, with the theta faces glued."""
+    plain = csr_array(dolfinx.fem.assemble_matrix(compiler.form(form)).to_scipy())
+    return (space.glue.T @ plain @ space.glue).tocsr()
+
+
+@kernel()
+def _places(
+    starts: np.ndarray, columns: np.ndarray, dofs: np.ndarray, order: np.ndarray
+) -> np.ndarray:
+    count = dofs.shape[1]
+    places, place_of, row = np.empty((len(dofs), count, count), starts.dtype), starts.copy(), -1
+    for entry in order:  # by row, so that each row's columns are looked up once
+        cell, i = divmod(entry, count)
+        if dofs[cell, i] != row:
+            row = dofs[cell, i]
+            for place in range(starts[row], starts[row + 1]):
+                place_of[columns[place]] = place
+        for j in range(count):
+            places[cell, i, j] = place_of[dofs[cell, j]]
+    return places
+
+
+@kernel()
+def _add(values: np.ndarray, places: np.ndarray, matrices: np.ndarray) -> None:
+    for place, entry in zip(places.ravel(), matrices.ravel()):  # noqa: B905
+        values[place] += entry

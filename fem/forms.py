@@ -1,77 +1,128 @@
-"""The weak form of  decay p + b·∇p - div(K ∇p) = f,  with b = ±(cos θ, sin θ, 0).
+"""The weak form of  c p + b·∇p - div(K ∇p) = f,  whose terms are those of `fem/terms.py`:
 
-K = diag(0, 0, D) wherever the grid is, so that this is the true equation there. With Neumann
-walls K gains a spatial part in the margin, which makes ∂p/∂n = 0 the natural condition. With open
-walls a boundary term imposes p = 0 where b points inward. Streamline upwinding (SUPG) adds
-τ (residual) b·∇v in each cell.
+    ∫ (c p + b·∇p) v + K ∇p·∇v + (c p + b·∇p - div(K ∇p)) τ b·∇v  =  ∫ f (v + τ b·∇v)
+
+The parts with τ are streamline upwinding (SUPG). Neumann walls add a diffusion along the walls to
+K. Open walls add a boundary term, which imposes p = 0 where paths could come in.
 """
 
+from __future__ import annotations
+
+from dataclasses import astuple, dataclass, fields, replace
+
+import dolfinx
+import numpy as np
 import ufl
 
-from rototrans.meshes.box import MARGIN
+from rototrans.fem.terms import Expr, Term, model_terms, positive_part, user_terms, wall_terms
+from rototrans.meshes.box import Box
+from rototrans.model.operator import Operator
 
-WALL_VISCOSITY = 4.0  # px, at a wall MARGIN px out
-WALL_DIFFUSION = 0.005  # rad²/px there. At small sigma the angles would barely couple without it.
-
-_CORNERS = ("x_low", "x_high", "y_low", "y_high")
-SCALARS = ("diffusion", "frozen_diffusion", "decay", "direction", "neumann", "margin", *_CORNERS)
+NOTHING = Operator(*[0.0] * len(fields(Operator)))
+_PENALTY = 10.0  # times degree², on diffusion through an open wall
 
 
-class Coefficients:
-    """The equation's coefficients on a mesh, in terms of one constant for each of SCALARS."""
+@dataclass(frozen=True)
+class Equation:
+    """An operator with a user's `term`, between the walls of a box.
 
-    def __init__(self, mesh: ufl.Mesh, degree: int) -> None:
-        self.constant = ufl.Constant(mesh, shape=(len(SCALARS),))
-        value = dict(zip(SCALARS, self.constant, strict=True))
-        x, y, theta = ufl.SpatialCoordinate(mesh)
-        self.drift = value["direction"] * ufl.as_vector([ufl.cos(theta), ufl.sin(theta), 0])
-        self.decay = value["decay"]
+    The operator is already that of the direction; `backward` says to transpose the term too.
+    """
 
-        width = value["margin"]
-        depth_x = positive_part(ufl.max_value(value["x_low"] - x, x - value["x_high"])) / width
-        depth_y = positive_part(ufl.max_value(value["y_low"] - y, y - value["y_high"])) / width
-        clear_x, clear_y = (positive_part(1 - depth**2) for depth in (depth_x, depth_y))
-        ramp = value["neumann"] * (1 - clear_x * clear_y)
-        viscosity = WALL_VISCOSITY * ramp * width / MARGIN
-        turning = WALL_DIFFUSION * ramp * MARGIN / width
-        self.diffusion = ufl.diag(
-            ufl.as_vector([viscosity, viscosity, value["diffusion"] + turning])
+    operator: Operator
+    box: Box
+    boundary: str
+    term: Term | None = None
+    backward: bool = False
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one matrix holds of an equation, whose upwinding they all share.
+
+    Attributes:
+        operator: Its own, read as one with Brownian turns.
+        rest: Whether it has the equation's walls and the user's term.
+        upwinded: Whether it is tested with v + τ b·∇v, and not with v.
+    """
+
+    operator: Operator
+    rest: bool = False
+    upwinded: bool = True
+
+
+MASS, TURNING = Part(replace(NOTHING, decay=1.0)), Part(replace(NOTHING, diffusion=1.0))
+
+
+class Forms:
+    """The forms on `space`. Their numbers are constants, so compiled code serves every model."""
+
+    def __init__(self, space: dolfinx.fem.FunctionSpace, term: Term | None, backward: bool) -> None:
+        self.space, self.degree = space, space.ufl_element().degree
+        mesh, size = space.mesh.ufl_domain(), len(fields(Operator))
+        self._numbers = dolfinx.fem.Constant(space.mesh, np.zeros(2 * size + 8))
+        numbers = list(self._numbers)
+        own, whole = Operator(*numbers[:size]), Operator(*numbers[size : 2 * size])
+        rest, upwinded, neumann, layer, *corners = numbers[2 * size :]
+
+        added = user_terms(term, space)
+        added = added.adjoint(mesh) if backward else added
+        added += wall_terms(corners[:2], corners[2:], layer, mesh).times(neumann)
+        self.terms = model_terms(own, mesh) + added.times(rest)
+
+        steady, self._metric = model_terms(replace(whole, diffusion=0), mesh) + added, _metric(mesh)
+        crossing = (2 * self.degree) ** 2 * ufl.dot(steady.drift, self._metric * steady.drift)
+        finest = self.degree**4 / 2 * self._metric  # the squared frequencies that a cell holds
+        spreading = ufl.inner(steady.diffusion, finest) + whole.turning(ufl.sqrt(finest[2, 2]))
+        tau = 1 / ufl.sqrt(crossing + spreading**2 + steady.reaction**2)
+        self.upwind = upwinded * tau * steady.drift
+
+    def set(self, equation: Equation, part: Part) -> Forms:
+        """Give the constants their values."""
+        switches = part.rest, part.upwinded, equation.boundary == "neumann"
+        walls = equation.box.layer, *np.ravel(equation.box.walls)
+        self._numbers.value[:] = (
+            *astuple(part.operator),
+            *astuple(equation.operator),
+            *switches,
+            *walls,
         )
+        return self
 
-        # τ takes its own D, so that the matrix is affine in the true one.
-        frozen = ufl.diag(
-            ufl.as_vector([viscosity, viscosity, value["frozen_diffusion"] + turning])
+    def factors(self, p: Expr) -> tuple[Expr, Expr]:
+        """(s, F) of the cells' bilinear form, ∫ s v + F·∇v."""
+        transport = self.terms.reaction * p + ufl.dot(self.terms.drift, ufl.grad(p))
+        flux = self.terms.diffusion * ufl.grad(p)
+        return transport, flux + (transport - ufl.div(flux)) * self.upwind
+
+    def cells(self) -> ufl.Form:
+        """The bilinear form over the cells."""
+        (scalar, flux), v = (
+            self.factors(ufl.TrialFunction(self.space)),
+            ufl.TestFunction(self.space),
         )
-        metric = cell_metric(mesh)
-        crossing = (2 * degree) ** 2 * ufl.dot(self.drift, metric * self.drift)
-        spreading = degree**4 / 2 * ufl.inner(frozen, metric)
-        self.tau = 1 / ufl.sqrt(crossing + spreading**2 + self.decay**2)
+        return (scalar * v + ufl.dot(flux, ufl.grad(v))) * ufl.dx(degree=2 * self.degree)
+
+    def open_walls(self) -> ufl.Form:
+        """What open walls add to it: nothing drifts in, and what diffuses to a wall is absorbed."""
+        p, v = ufl.TrialFunction(self.space), ufl.TestFunction(self.space)
+        facet = ufl.FacetNormal(self.space.mesh)
+        normal = ufl.as_vector([facet[0], facet[1], 0])  # the theta faces are no walls
+        conormal = self.terms.diffusion * normal
+        penalty = _PENALTY * self.degree**2 * ufl.sqrt(ufl.dot(facet, self._metric * facet))
+        held = positive_part(-ufl.dot(self.terms.drift, normal)) + penalty * ufl.dot(
+            conormal, normal
+        )
+        return (held * p - ufl.dot(conormal, ufl.grad(p))) * v * ufl.ds(degree=2 * self.degree)
+
+    def load(self, f: Expr) -> ufl.Form:
+        """The linear form of the source f."""
+        v = ufl.TestFunction(self.space)
+        return f * (v + ufl.dot(self.upwind, ufl.grad(v))) * ufl.dx
 
 
-def positive_part(value: ufl.core.expr.Expr) -> ufl.core.expr.Expr:
-    return ufl.max_value(value, 0)
-
-
-def cell_metric(mesh: ufl.Mesh) -> ufl.core.expr.Expr:
+def _metric(mesh: ufl.Mesh) -> Expr:
     """Σ ∇λ ⊗ ∇λ over a cell's barycentric coordinates: about 1/h² in each direction."""
     gradients = [ufl.JacobianInverse(mesh)[i, :] for i in range(3)]
     gradients.append(gradients[0] + gradients[1] + gradients[2])
     return sum(ufl.outer(gradient, gradient) for gradient in gradients)
-
-
-def interior(p: ufl.Argument, c: Coefficients) -> tuple[ufl.core.expr.Expr, ufl.core.expr.Expr]:
-    """(s, F) of the bilinear form ∫ s v + F·∇v dx."""
-    transport = c.decay * p + ufl.dot(c.drift, ufl.grad(p))
-    flux = c.diffusion * ufl.grad(p)
-    return transport, flux + c.tau * (transport - ufl.div(flux)) * c.drift
-
-
-def inflow(p: ufl.Argument, v: ufl.Argument, c: Coefficients, degree: int) -> ufl.Form:
-    """What open walls add to the bilinear form."""
-    normal = ufl.FacetNormal(v.ufl_function_space().ufl_domain())
-    return positive_part(-ufl.dot(c.drift, normal)) * p * v * ufl.ds(degree=2 * degree)
-
-
-def load(f: ufl.core.expr.Expr, v: ufl.Argument, c: Coefficients) -> ufl.Form:
-    """The linear form of the source f."""
-    return f * (v + c.tau * ufl.dot(c.drift, ufl.grad(v))) * ufl.dx

@@ -10,36 +10,30 @@ local. They blame the cells that make an error, not the cells downstream that re
 """
 
 import basix
-import dolfinx
 import numpy as np
 
-from rototrans.fem.spaces import with_ghosts
+from rototrans.fem.spaces import PeriodicSpace, lagrange
 
 
-def _interpolation(start: dolfinx.fem.FunctionSpace, end: dolfinx.fem.FunctionSpace) -> np.ndarray:
-    """The matrix that takes a cell's row of unknowns in `start` to one in `end`."""
-    elements = (space.ufl_element().basix_element for space in (start, end))
+def _interpolation(start: int, end: int) -> np.ndarray:
+    """The matrix that takes a cell's row of unknowns from the degree `start` to `end`."""
+    elements = (lagrange(degree).basix_element for degree in (start, end))
     return basix.compute_interpolation_operator(*elements).T
 
 
-def raise_degree(
-    low: dolfinx.fem.FunctionSpace, high: dolfinx.fem.FunctionSpace, unknowns: np.ndarray
-) -> np.ndarray:
-    """This rank's part of the same function in the richer space. Collective."""
-    raised = dolfinx.la.vector(high.dofmap.index_map)
-    raised.array[high.dofmap.list] = with_ghosts(low, unknowns)[low.dofmap.list] @ _interpolation(
-        low, high
-    )
-    return raised.array[: high.dofmap.index_map.size_local].copy()
+def raise_degree(low: PeriodicSpace, high: PeriodicSpace, unknowns: np.ndarray) -> np.ndarray:
+    """The same function in the richer space."""
+    raised = np.empty(high.size)
+    raised[high.dofs] = unknowns[low.dofs] @ _interpolation(low.degree, high.degree)
+    return raised
 
 
-def indicators(
-    low: dolfinx.fem.FunctionSpace,
-    high: dolfinx.fem.FunctionSpace,
-    residual: np.ndarray,
-    dual: np.ndarray,
-) -> np.ndarray:
-    """Each local cell's share of |e|², from this rank's parts of r and z. Collective."""
-    r, z = (with_ghosts(high, vector)[high.dofmap.list] for vector in (residual, dual))
-    unresolved = z - z @ _interpolation(high, low) @ _interpolation(low, high)
-    return np.abs(r * unresolved).sum(axis=1)
+def unresolved(space: PeriodicSpace, unknowns: np.ndarray) -> np.ndarray:
+    """z - I z, as each cell's row of unknowns."""
+    rows, high, low = unknowns[space.dofs], space.degree, space.degree - 1
+    return rows - rows @ (_interpolation(high, low) @ _interpolation(low, high))
+
+
+def indicators(space: PeriodicSpace, residual: np.ndarray, dual: np.ndarray) -> np.ndarray:
+    """Each cell's share of |e|², from r and z."""
+    return np.abs(residual[space.dofs] * unresolved(space, dual)).sum(axis=1)

@@ -1,10 +1,13 @@
 """Finite-element functions as .vtu files of Lagrange cells, at their full degree."""
 
+from xml.etree import ElementTree
+
 import basix
 import dolfinx
 import meshio
 import numpy as np
 
+from rototrans.fem.spaces import within
 from rototrans.meshes.tetrahedra import Tetrahedra
 from rototrans.runtime.atomic import PathLike, atomic
 
@@ -14,9 +17,8 @@ def lagrange_nodes(mesh: Tetrahedra, degree: int) -> np.ndarray:
     even = basix.create_element(
         basix.ElementFamily.P, basix.CellType.tetrahedron, degree, basix.LagrangeVariant.equispaced
     ).points
-    order = np.argsort(dolfinx.cpp.io.perm_vtk(dolfinx.mesh.CellType.tetrahedron, len(even)))
-    corners = mesh.nodes[mesh.cells]
-    return corners[:, :1] + even[order] @ (corners[:, 1:] - corners[:, :1])
+    order = np.argsort(dolfinx.io.utils.cell_perm_vtk(dolfinx.mesh.CellType.tetrahedron, len(even)))
+    return within(mesh.nodes[mesh.oriented().cells], even[order])
 
 
 def write_vtu(path: PathLike, nodes: np.ndarray, fields: dict[str, np.ndarray]) -> None:
@@ -25,3 +27,13 @@ def write_vtu(path: PathLike, nodes: np.ndarray, fields: dict[str, np.ndarray]) 
     content = meshio.Mesh(nodes.reshape(-1, 3), [("VTK_LAGRANGE_TETRAHEDRON", cells)], fields)
     with atomic(path) as draft:
         meshio.vtu.write(draft, content)
+
+
+def write_series(path: PathLike, files: dict[float, str]) -> None:
+    """Write the .pvd file that lists a .vtu file for each time, atomically."""
+    root = ElementTree.Element("VTKFile", type="Collection", version="0.1")
+    collection = ElementTree.SubElement(root, "Collection")
+    for time, name in files.items():
+        ElementTree.SubElement(collection, "DataSet", timestep=repr(time), file=name)
+    with atomic(path) as draft:
+        ElementTree.ElementTree(root).write(draft, "utf-8", xml_declaration=True)

@@ -6,11 +6,9 @@ function is then a polynomial in each cell's reference coordinates.
 
 from functools import cache
 
-import dolfinx
 import numpy as np
-from mpi4py import MPI
 
-from rototrans.fem.spaces import lagrange, with_ghosts
+from rototrans.fem.spaces import PeriodicSpace, lagrange
 from rototrans.runtime.errors import InputError
 from rototrans.runtime.jit import kernel
 
@@ -18,37 +16,30 @@ _SLACK = 1e-6  # in reference coordinates: a point this near a cell is in it
 
 
 class Sampler:
-    """The linear map S from unknowns to values at `points`, the same on all ranks. Collective."""
+    """The linear map S from a function on cells with these `corners` to its values at `points`."""
 
-    def __init__(self, mesh: dolfinx.mesh.Mesh, points: np.ndarray) -> None:
-        self.comm = mesh.comm
-        corners = mesh.geometry.x[mesh.geometry.dofmaps[0]]
+    def __init__(self, corners: np.ndarray, points: np.ndarray) -> None:
         inverses = np.linalg.inv(corners[:, 1:] - corners[:, :1])
         self.cells, self.reference = _locate(corners, inverses, np.ascontiguousarray(points))
-        finder = np.where(self.cells >= 0, self.comm.rank, -1).astype(np.int32)
-        self.comm.Allreduce(MPI.IN_PLACE, finder, MPI.MAX)
-        if finder.min() < 0:
-            x, y, _ = points[finder.argmin()]
+        if self.cells.min() < 0:
+            x, y, _ = points[self.cells.argmin()]
             raise InputError(f"the point x = {x:g}, y = {y:g} lies outside the mesh")
-        self.cells[finder != self.comm.rank] = -1
 
-    def values(self, space: dolfinx.fem.FunctionSpace, unknowns: np.ndarray) -> np.ndarray:
-        """S u, from this rank's part of u."""
-        degree = space.ufl_element().degree
-        polynomials = with_ghosts(space, unknowns)[space.dofmap.list] @ _to_monomials(degree)
-        values = _evaluate(self.cells, self.reference, polynomials, degree)
-        self.comm.Allreduce(MPI.IN_PLACE, values)
-        return values
+    def values(self, polynomials: np.ndarray) -> np.ndarray:
+        """S u, indexed [function, point], for `polynomials` of one or more functions u."""
+        degree = int(np.cbrt(6 * polynomials.shape[2])) - 1
+        return _evaluate(self.cells, self.reference, polynomials, degree)
 
-    def transposed(self, space: dolfinx.fem.FunctionSpace, values: np.ndarray) -> np.ndarray:
-        """This rank's part of Sᵀ values."""
-        degree, dofs = space.ufl_element().degree, space.dofmap.list
-        moments = np.zeros(dofs.shape)
-        _accumulate(self.cells, self.reference, values, degree, moments)
-        vector = dolfinx.la.vector(space.dofmap.index_map)
-        np.add.at(vector.array, dofs, moments @ _to_monomials(degree).T)
-        vector.scatter_reverse(dolfinx.la.InsertMode.add)
-        return vector.array[: space.dofmap.index_map.size_local].copy()
+    def transposed(self, space: PeriodicSpace, values: np.ndarray) -> np.ndarray:
+        """Sᵀ values."""
+        moments = np.zeros(space.dofs.shape)
+        _accumulate(self.cells, self.reference, values, space.degree, moments)
+        return space.summed(moments @ _to_monomials(space.degree).T)
+
+
+def polynomials(space: PeriodicSpace, functions: np.ndarray) -> np.ndarray:
+    """Rows of unknowns as coefficients, indexed [cell, function, monomial]."""
+    return np.stack([row[space.dofs] @ _to_monomials(space.degree) for row in functions], axis=1)
 
 
 @cache
@@ -60,25 +51,34 @@ def _to_monomials(degree: int) -> np.ndarray:
     return np.linalg.inv(vandermonde).T
 
 
+@kernel(fastmath=True, inline="always")
+def _monomials(x: float, y: float, z: float, degree: int, terms: np.ndarray) -> None:
+    """x^i y^j z^k for i + j + k ≤ degree."""
+    term, plane = 0, 1.0
+    for i in range(degree + 1):
+        line = plane
+        for j in range(degree - i + 1):
+            monomial = line
+            for _ in range(degree - i - j + 1):
+                terms[term] = monomial
+                monomial *= z
+                term += 1
+            line *= y
+        plane *= x
+
+
 @kernel(fastmath=True)
 def _evaluate(
     cells: np.ndarray, reference: np.ndarray, polynomials: np.ndarray, degree: int
 ) -> np.ndarray:
-    """Horner's rule, through the monomials of `_accumulate` in reverse."""
-    values = np.zeros(len(cells))
+    values, terms = np.empty((polynomials.shape[1], len(cells))), np.empty(polynomials.shape[2])
     for point, cell in enumerate(cells):
-        if cell >= 0:
-            term, total = polynomials.shape[1], 0.0
-            for i in range(degree, -1, -1):
-                plane = 0.0
-                for j in range(degree - i, -1, -1):
-                    line = 0.0
-                    for _ in range(degree - i - j + 1):
-                        term -= 1
-                        line = line * reference[point, 2] + polynomials[cell, term]
-                    plane = plane * reference[point, 1] + line
-                total = total * reference[point, 0] + plane
-            values[point] = total
+        _monomials(reference[point, 0], reference[point, 1], reference[point, 2], degree, terms)
+        for function in range(len(values)):
+            total = 0.0
+            for term in range(len(terms)):
+                total += terms[term] * polynomials[cell, function, term]
+            values[function, point] = total
     return values
 
 
@@ -86,20 +86,12 @@ def _evaluate(
 def _accumulate(
     cells: np.ndarray, reference: np.ndarray, values: np.ndarray, degree: int, moments: np.ndarray
 ) -> None:
-    """Add value × X^i Y^j Z^k of each point to its cell's row."""
+    """Add value × the monomials of each point to its cell's row."""
+    terms = np.empty(moments.shape[1])
     for point, cell in enumerate(cells):
-        if cell >= 0:
-            term, plane = 0, values[point]
-            for i in range(degree + 1):
-                line = plane
-                for j in range(degree - i + 1):
-                    monomial = line
-                    for _ in range(degree - i - j + 1):
-                        moments[cell, term] += monomial
-                        monomial *= reference[point, 2]
-                        term += 1
-                    line *= reference[point, 1]
-                plane *= reference[point, 0]
+        _monomials(reference[point, 0], reference[point, 1], reference[point, 2], degree, terms)
+        for term in range(len(terms)):
+            moments[cell, term] += values[point] * terms[term]
 
 
 @kernel()

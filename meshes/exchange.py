@@ -25,8 +25,8 @@ _FACES = [[0, 1, 2], [0, 1, 3], [0, 2, 3], [1, 2, 3]]
 
 def write_mesh(mesh: Tetrahedra, path: PathLike) -> None:
     """Write the whole box x circle, atomically."""
-    mesh, suffix = mesh.whole(), mesh_suffix(path)
-    cells = np.where(mesh.signed_volumes[:, None] > 0, mesh.cells, mesh.cells[:, [1, 0, 2, 3]])
+    mesh, suffix = mesh.whole().oriented(), mesh_suffix(path)
+    cells = mesh.cells
     # DOLFINx reads only the cells of a .msh file that are in a physical group.
     tags = {f"gmsh:{name}": [np.ones(len(cells), int)] for name in ("physical", "geometrical")}
     content = meshio.Mesh(

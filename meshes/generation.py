@@ -1,4 +1,4 @@
-"""Gmsh meshes box x circle, with theta faces that match."""
+"""Gmsh meshes the plane, and columns of tetrahedra above it fill box x circle."""
 
 import ctypes
 import threading
@@ -10,11 +10,13 @@ import gmsh
 import numpy as np
 
 from rototrans.meshes.box import Box
-from rototrans.meshes.sizes import SizeField, size_callback
-from rototrans.meshes.tetrahedra import Tetrahedra, extrude
+from rototrans.meshes.columns import stack
+from rototrans.meshes.sizes import SizeField, width_callback
+from rototrans.meshes.tetrahedra import Tetrahedra
+from rototrans.runtime.environment import settings_kept
 from rototrans.runtime.errors import SolverError
 
-_TRIANGLE, _TETRAHEDRON = 2, 4  # Gmsh's element types
+_TRIANGLE = 2  # Gmsh's element type
 _LOCK = threading.Lock()  # Gmsh has one global state
 
 # Every option that shapes the mesh, since the user's own Gmsh work may have changed any of them.
@@ -23,8 +25,7 @@ _OPTIONS = {
     "General.NumThreads": 1,
     "General.AbortOnError": 2,
     "Geometry.AutoCoherence": 0,
-    "Mesh.Algorithm": 6,
-    "Mesh.Algorithm3D": 1,
+    "Mesh.Algorithm": 5,  # Delaunay; the frontal method breaks down where sizes grow quickly
     "Mesh.ElementOrder": 1,
     "Mesh.LcIntegrationPrecision": 1e-3,
     "Mesh.MeshOnlyVisible": 0,
@@ -34,9 +35,6 @@ _OPTIONS = {
     "Mesh.MeshSizeFromPoints": 0,
     "Mesh.MeshSizeMax": 1e22,
     "Mesh.MeshSizeMin": 0,
-    "Mesh.Optimize": 1,
-    "Mesh.OptimizeNetgen": 0,
-    "Mesh.OptimizeThreshold": 0.5,
     "Mesh.RandomSeed": 1,
     "Mesh.RecombineAll": 0,
     "Mesh.Smoothing": 5,
@@ -46,33 +44,49 @@ _OPTIONS = {
 
 def generate(box: Box, sizes: SizeField, half: bool) -> Tetrahedra:
     """Mesh the box out to its walls. A half mesh needs a box that is symmetric about y = 0."""
-    packed, layered = sizes.packed(half), sizes.levels is not None
+    (x0, y0), (x1, y1) = box.walls
+    outline = np.array([(x0, 0 if half else y0), (x1, 0 if half else y0), (x1, y1), (x0, y1)])
+    scale = np.array([sizes.stretch, 1])
+    plane, triangles = _triangulate(outline * scale, sizes.packed(half))
+    plane /= scale
+    if half:  # its theta faces are glued to themselves by y -> -y
+        above = plane[:, 1] > 0
+        image = np.where(above, len(plane) + np.cumsum(above) - 1, np.arange(len(plane)))
+        plane = np.vstack([plane, plane[above] * (1, -1)])
+        triangles = np.vstack([triangles, image[triangles]])
+    return stack(plane, triangles, *sizes.levels(plane, half), half)
+
+
+def _triangulate(outline: np.ndarray, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes and triangles of a polygon, for the widths of `SizeField.packed`."""
     with _LOCK, _own_model():
-        _describe(box, sizes.stretch, half, layered)
+        geo = gmsh.model.geo
+        points = [geo.addPoint(x, y, 0) for x, y in outline]
+        sides = [geo.addLine(start, end) for start, end in pairwise([*points, points[0]])]
+        geo.addPlaneSurface([geo.addCurveLoop(sides)])
+        geo.synchronize()
         # Through the C interface, since a Python callback would cost more than the meshing.
         gmsh.lib.gmshModelMeshSetSizeCallback(
-            ctypes.c_void_p(size_callback().address),
+            ctypes.c_void_p(width_callback().address),
             ctypes.c_void_p(packed.ctypes.data),
             ctypes.byref(ctypes.c_int()),
         )
         try:
-            gmsh.model.mesh.generate(2 if layered else 3)
+            gmsh.model.mesh.generate(2)
         except Exception as error:  # Gmsh raises nothing narrower
             raise SolverError(f"Gmsh could not mesh the box: {error}") from None
         tags, coordinates, _ = gmsh.model.mesh.getNodes()
-        _, corners = gmsh.model.mesh.getElementsByType(_TRIANGLE if layered else _TETRAHEDRON)
-    used, cells = np.unique(corners, return_inverse=True)
+        _, corners = gmsh.model.mesh.getElementsByType(_TRIANGLE)
+    used, triangles = np.unique(corners, return_inverse=True)
     order = np.argsort(tags)
     nodes = coordinates.reshape(-1, 3)[order[np.searchsorted(tags, used, sorter=order)]]
-    if sizes.levels is not None:
-        return extrude(nodes[:, :2] / sizes.stretch[:2], cells.reshape(-1, 3), sizes.levels, half)
-    return Tetrahedra(nodes / sizes.stretch, cells.reshape(-1, 4), half)
+    return nodes[:, :2], triangles.reshape(-1, 3)
 
 
 @contextmanager
 def _own_model() -> Iterator[None]:
     """A model of our own, after which Gmsh is as the user left it."""
-    with ExitStack() as undo:
+    with settings_kept(), ExitStack() as undo:
         if gmsh.isInitialized():
             undo.callback(gmsh.model.setCurrent, gmsh.model.getCurrent())
         else:
@@ -84,46 +98,3 @@ def _own_model() -> Iterator[None]:
         gmsh.model.add("rototrans")
         undo.callback(gmsh.model.remove)
         yield
-
-
-def _describe(box: Box, stretch: np.ndarray, half: bool, flat: bool) -> None:
-    """The stretched box, or if `flat` just its floor, and which face is a copy of which."""
-    geo = gmsh.model.geo
-    (x0, y0), (x1, y1) = (corner * stretch[:2] for corner in box.walls)
-    heights = [0.0] if flat else [0.0 if half else -np.pi * stretch[2], np.pi * stretch[2]]
-    outline = [(x0, y0), (x1, y0), (x1, y1), (x0, y1)]
-    if half:
-        outline = [(x0, y0), (x1, y0), (x1, 0), (x1, y1), (x0, y1), (x0, 0)]
-    rings = [[geo.addPoint(x, y, z) for x, y in outline] for z in heights]
-    lines: dict[tuple[int, int], int] = {}
-    faces = []
-
-    def face(corners: list[int]) -> int:
-        sides = list(pairwise([*corners, corners[0]]))
-        for start, end in sides:
-            if (start, end) not in lines:
-                lines[start, end] = geo.addLine(start, end)
-                lines[end, start] = -lines[start, end]
-        faces.append(geo.addPlaneSurface([geo.addCurveLoop([lines[side] for side in sides])]))
-        return faces[-1]
-
-    copies = []  # (copy, original, the motion from the original to the copy)
-    if half:
-        for ring, z in zip(rings, heights, strict=True):
-            half_turn = np.diag([1.0, -1, -1, 1])
-            half_turn[2, 3] = 2 * z
-            copies.append((face([*ring[:3], ring[5]]), face(ring[2:]), half_turn))
-    elif flat:
-        face(rings[0])
-    else:
-        shift = np.eye(4)
-        shift[2, 3] = heights[1] - heights[0]
-        copies.append((face(rings[1]), face(rings[0]), shift))
-    if not flat:
-        bottom, top = rings
-        for i in range(len(outline)):
-            face([bottom[i - 1], bottom[i], top[i], top[i - 1]])
-        geo.addVolume([geo.addSurfaceLoop(faces)])
-    geo.synchronize()
-    for copy, original, motion in copies:
-        gmsh.model.mesh.setPeriodic(2, [copy], [original], motion.ravel())

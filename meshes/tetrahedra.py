@@ -7,7 +7,7 @@ glued to itself by y -> -y.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -36,6 +36,11 @@ class Tetrahedra:
     def volumes(self) -> np.ndarray:
         return np.abs(self.signed_volumes)
 
+    def oriented(self) -> Tetrahedra:
+        """The same cells, each with its nodes in the order that makes its volume positive."""
+        cells = np.where(self.signed_volumes[:, None] > 0, self.cells, self.cells[:, [1, 0, 2, 3]])
+        return replace(self, cells=cells)
+
     def whole(self) -> Tetrahedra:
         """This mesh; or, if it is a half, it and its mirror image."""
         if not self.half:
@@ -47,19 +52,6 @@ class Tetrahedra:
         image[~cut] = count + np.arange(np.sum(~cut))
         nodes = np.vstack([self.nodes, self.nodes[~cut] * MIRROR])
         return Tetrahedra(nodes, np.vstack([self.cells, image[self.cells]]))
-
-
-def extrude(plane: np.ndarray, triangles: np.ndarray, levels: np.ndarray, half: bool) -> Tetrahedra:
-    """Triangles drawn out between the angles `levels`. Cells run [layer, third, triangle].
-
-    Cutting each prism by the order of its node numbers makes neighbours agree on their diagonals.
-    """
-    nodes = np.column_stack([np.tile(plane, (len(levels), 1)), np.repeat(levels, len(plane))])
-    base = np.sort(triangles, axis=1)
-    prisms = np.hstack([base, base + len(plane)])
-    layer = np.vstack([prisms[:, third : third + 4] for third in range(3)])
-    cells = layer + len(plane) * np.arange(len(levels) - 1)[:, None, None]
-    return Tetrahedra(nodes, cells.reshape(-1, 4), half)
 
 
 def fold(points: np.ndarray, half: bool) -> np.ndarray:

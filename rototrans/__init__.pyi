@@ -46,5 +46,7 @@ from .solvers.family import Family as Family
 from .solvers.reduction import sweep as sweep
 from .solvers.solution import Solution as Solution
 from .solvers.stationary import solve as solve
+from .solvers.transient import Transient as Transient
+from .solvers.transient import evolve as evolve
 
 __version__: str

@@ -11,6 +11,7 @@ from rototrans.runtime.errors import InputError
 # Functions, so that only the class that is needed gets imported.
 _CLASSES: dict[str, Callable[[], type[Stored]]] = {
     "solution": lambda: rt.Solution,
+    "transient": lambda: rt.Transient,
     "family": lambda: rt.Family,
     "histogram": lambda: rt.Histogram,
     "pair of curve histograms": lambda: rt.CurvePairs,

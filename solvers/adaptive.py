@@ -1,67 +1,61 @@
 """The adaptive loop: mesh, solve, estimate, and mesh again until the tolerance is met."""
 
-import math
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache, partial
+from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from rototrans.meshes.generation import generate
-from rototrans.meshes.prediction import predict
+from rototrans.meshes.prediction import Prediction
 from rototrans.meshes.refinement import refine
 from rototrans.meshes.sizes import SizeField
-from rototrans.meshes.tetrahedra import MAX_CELLS, Tetrahedra
-from rototrans.runtime.errors import InputError, LimitError, SolverError, require_positive
-from rototrans.runtime.memory import available_memory
+from rototrans.meshes.tetrahedra import Tetrahedra
+from rototrans.runtime.errors import InputError, SolverError
 from rototrans.runtime.parallel import Comm, on_root
-from rototrans.runtime.progress import Progress
-from rototrans.solvers.attempt import REFINED_SATURATION, SATURATION, Attempt
+from rototrans.runtime.progress import Progress, announce
+from rototrans.solvers.budget import Budget
+from rototrans.solvers.poles import Poles, fit_poles
 from rototrans.solvers.problem import Problem
+from rototrans.solvers.rounds import Round
+from rototrans.solvers.studies import Study
+from rototrans.solvers.walls import receded, wall_effect
 
-DEGREE = 4
 MAX_ROUNDS = 12
-# On meshes coarser than this asks for, both degrees can miss the source alike.
-_LOOSEST = 0.02
+# The answer's error over the difference between the two degrees, on a predicted mesh and on any
+# other. At degree 4 it is mostly 0.2 to 0.5; refinement aims at the difference itself, which
+# flatters it, and then it reaches 0.7. A lower degree is compared with a better one.
+_SATURATION = {1: (1.5, 1.5), 2: (1.3, 1.3), 3: (1.15, 1.15), 4: (0.55, 0.8)}
+# On meshes coarser than these tolerances ask for, both degrees can miss the source alike.
+_LOOSEST = {1: 0.3, 2: 0.15, 3: 0.06, 4: 0.02}
+_WALL_SHARE, _POLE_SHARE = 0.15, 0.3  # of tol; the errors add as squares
 _AIM = 0.7  # of tol, for a further round, so that it is seldom a near miss
 _USELESS = 0.9  # an estimated error that leaves nothing of the answer
-_LOCK = threading.Lock()  # PETSc is not thread-safe
+_LOCK = threading.RLock()  # PETSc is not thread-safe
 
 
-@dataclass(frozen=True)
-class Budget:
-    """The bytes that a solve may take on all of its ranks together."""
+class Step(NamedTuple):
+    """One pass of the loop: its size, its estimated error, and the seconds up to its end."""
 
-    bytes: float
-
-    @classmethod
-    def of(cls, gigabytes: float | None, comm: Comm) -> "Budget":
-        """`gigabytes`; by default, three quarters of what the job's machines have free."""
-        if gigabytes is not None:
-            return cls(1e9 * require_positive("max_memory", gigabytes))
-        from mpi4py import MPI
-
-        machines = dict(comm.allgather((MPI.Get_processor_name(), available_memory())))
-        return cls(0.75 * sum(machines.values()))
-
-    def afford(self, cells: float, points: int, purpose: str) -> None:
-        """Refuse a mesh whose factorisation would not fit beside `points` sampled values."""
-        # The matrix grows as the cells, and the factors of a 3-D problem as their 4/3 power.
-        need = 5e4 * cells + 6e3 * cells ** (4 / 3) + 200 * points
-        if need > self.bytes or cells > MAX_CELLS:
-            raise LimitError(
-                f"{purpose} needs {cells:,.0f} cells or more and about {need / 1e9:.3g} GB, over "
-                f"the limit of {MAX_CELLS:,} cells or {self.bytes / 1e9:.2g} GB; raise tol or "
-                "max_memory, use a smaller grid or fewer sources, or use the spectral method"
-            )
+    cells: int
+    unknowns: int
+    estimate: float
+    seconds: float
 
 
-def _sampled(problem: Problem, comm: Comm) -> int:
-    """Every rank holds the whole grid, for each source."""
-    return math.prod(problem.grid.shape) * len(problem.sources) * comm.size
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The last round of each problem, and the estimated relative l2 error of each row."""
+
+    rounds: list[Round]
+    poles: list[Poles | None]
+    errors: np.ndarray
+    history: tuple[Step, ...]
 
 
 @cache
@@ -76,59 +70,178 @@ def exclusive() -> Iterator[None]:
         yield
 
 
+class _Track:
+    """One problem on its way through the loop. `cleanup` frees its latest round's factors."""
+
+    def __init__(
+        self, problem: Problem, study: Study, budget: Budget, comm: Comm, cleanup: ExitStack
+    ) -> None:
+        self.problem, self._study, self._comm, self._cleanup = problem, study, comm, cleanup
+        request, self._beams = problem.request, study.beams(problem)
+        self.goal, self.poles = min(request.tol, _LOOSEST[request.degree]), None
+        if not problem.equation.operator.local:
+            operators, shape = (
+                [b.operator for b in self._beams],
+                (problem.forcing.width, problem.forcing.angle),
+            )
+            allowed = _POLE_SHARE * self.goal
+            self.poles = on_root(
+                comm, lambda: fit_poles(operators, *shape, problem.box.radius, allowed)
+            )
+        factorisations = 1 if self.poles is None else 2 + len(self.poles.rates) / 2
+        self.afford = partial(
+            budget.afford, purpose=f"tol = {request.tol:g}", factorisations=factorisations
+        )
+
+    def predict(self) -> SizeField:
+        """The first sizes; and move the walls out."""
+        problem, evenly = self.problem, self._study.product
+
+        def work() -> tuple[SizeField, float]:
+            where = problem.forcing.points, problem.box
+            prediction = Prediction(self._beams, *where, problem.request.degree, self.goal, evenly)
+            return prediction.sizes(self.afford), prediction.density / problem.forcing.points[
+                :, 3
+            ].sum()
+
+        sizes, density = on_root(self._comm, work)
+        self._recede(density)
+        return sizes
+
+    def mesh_for(self, sizes: SizeField) -> Tetrahedra:
+        def work() -> Tetrahedra:
+            self.afford(sizes.fewest_cells)
+            mesh = generate(self.problem.box, sizes, self.problem.half)
+            self.afford(len(mesh.cells))
+            return mesh
+
+        self.sizes = sizes
+        return on_root(self._comm, work)
+
+    def solve_on(self, mesh: Tetrahedra, refined: bool) -> None:
+        self._cleanup.close()
+        self.saturation = _SATURATION[self.problem.request.degree][refined]
+        self.round = Round(self.problem, mesh, self._study, self.poles, self._comm, self._cleanup)
+
+    def errors(self) -> np.ndarray:
+        """Indexed [cause, direction, row]. The causes are the mesh, the walls and the poles."""
+        problem, fields = self.problem, self.round.fields
+        mesh = self.saturation * np.array([field.differences for field in fields.values()])
+        walls = self._wall_effect() / self._densities() if problem.receding else 0 * mesh
+        return np.array([mesh, walls, np.full_like(mesh, self.poles.error if self.poles else 0)])
+
+    def improve(self, share: float) -> None:
+        """Another round, which is to have this share of the goal."""
+        mesh, walls, _ = self.errors().max(axis=1)
+        sizes, degree, goal = self.sizes, self.problem.request.degree, share * self.goal
+        if walls.max() > 2 * _WALL_SHARE * goal:
+            self._recede(share * self._comm.bcast(self._densities().min()))
+        gain = _AIM * goal / (mesh.max() * _SATURATION[degree][1] / self.saturation)
+        if self._comm.bcast(gain < 1):
+            ends = {row for row in (0, len(mesh) - 1) if mesh[row] > goal / 2}
+            shares = self.round.shares(self._comm.bcast(sorted(ends | {int(mesh.argmax())})))
+            sizes, cells = on_root(
+                self._comm, partial(refine, sizes, self.round.mesh, shares, degree, gain)
+            )
+            self.afford(cells)
+        self.solve_on(self.mesh_for(sizes), refined=True)
+
+    def _recede(self, density: float) -> None:
+        if self.problem.receding:
+            self.problem = receded(
+                self.problem, self._extremes(), _WALL_SHARE * self.goal * density
+            )
+
+    def _wall_effect(self) -> float:
+        return wall_effect(self.problem, self._extremes(), self.problem.box)
+
+    def _extremes(self) -> list[float]:
+        return [min(self._study.shifts), max(self._study.shifts)]
+
+    def _densities(self) -> np.ndarray:
+        """Each field's, for a source of weight 1."""
+        problem, fields = self.problem, self.round.fields.items()
+        weights = {name: one.sources[:, 3].sum() for name, one in problem.placements.items()}
+        return np.array(
+            [field.densities / (weights[name] * problem.forcing.weight) for name, field in fields]
+        )
+
+
 def adapt(
-    problem: Problem,
-    sigmas: np.ndarray,
-    tol: float,
-    budget: Budget,
+    problems: list[Problem],
+    study: Study,
     comm: Comm,
     progress: Progress,
-) -> Attempt:
-    """The first attempt that meets `tol` for all of `sigmas`. Collective."""
-    afford = partial(budget.afford, points=_sampled(problem, comm), purpose=f"tol = {tol:g}")
-    goal = min(tol, _LOOSEST)
-    width, angle = problem.sources[0].width, problem.sources[0].angle
-    shaped = replace(problem.model, source_width=width, source_angle=angle)
-    models = [replace(shaped, sigma=sigma) for sigma in np.unique(sigmas[[0, -1]])]
-    points = np.vstack([source.points for source in problem.sources])
-    box, half = problem.box, problem.half
-    sizes = on_root(comm, lambda: predict(models, points, box, half, DEGREE, goal, afford))
-
-    def mesh_for(sizes: SizeField) -> Tetrahedra:
-        afford(sizes.fewest_cells)
-        mesh = generate(box, sizes, half)
-        afford(len(mesh.cells))
-        return mesh
-
-    for done in range(MAX_ROUNDS):
-        progress("finite elements", done, done + 1)
-        mesh = on_root(comm, partial(mesh_for, sizes))
-        with ExitStack() as cleanup:
-            saturation = REFINED_SATURATION if done else SATURATION
-            attempt = Attempt(problem, mesh, DEGREE, sigmas, tol, comm, cleanup, saturation)
-            if (error := attempt.errors.max()) <= max(goal, tol / 2):
-                progress("finite elements", done + 1, done + 1)
-                return attempt
-            shares = attempt.shares(goal)
-        gain = _AIM * goal / (error * REFINED_SATURATION / saturation)
-        sizes, cells = on_root(comm, partial(refine, sizes, mesh, shares, DEGREE, gain))
-        afford(cells)
+    mesh: Tetrahedra | None = None,
+) -> Outcome:
+    """The first rounds that meet the tolerance; or those on a given `mesh`. Collective."""
+    start, budget, tol, history = (
+        time.perf_counter(),
+        Budget(problems, comm),
+        problems[0].request.tol,
+        [],
+    )
+    with exclusive(), ExitStack() as cleanup:
+        tracks = [
+            _Track(one, study, budget, comm, cleanup.enter_context(ExitStack())) for one in problems
+        ]
+        announce(comm, progress, "finite elements", 0, 1)
+        for track in tracks:
+            if mesh is None:
+                track.solve_on(track.mesh_for(track.predict()), refined=False)
+            else:
+                _solve_on_users(track, mesh)
+        for done in range(1, MAX_ROUNDS + 1):
+            each, errors = comm.bcast(_judge(tracks, study.product))
+            rounds = [track.round for track in tracks]
+            cells, unknowns = np.sum([(len(r.mesh.cells), r.space.size) for r in rounds], axis=0)
+            history.append(
+                Step(int(cells), int(unknowns), float(errors.max()), time.perf_counter() - start)
+            )
+            if mesh is not None or errors.max() <= max(tracks[0].goal, tol / 2):
+                announce(comm, progress, "finite elements", done, done)
+                return Outcome(rounds, [track.poles for track in tracks], errors, tuple(history))
+            if done < MAX_ROUNDS:
+                announce(comm, progress, "finite elements", done, done + 1)
+                share = 0.5**0.5 if study.product else 1.0
+                for track, error in zip(tracks, each, strict=True):
+                    if error > share * track.goal:
+                        track.improve(share)
     raise SolverError(
-        f"the estimated error is still {error:.2g} after {MAX_ROUNDS} meshes, above tol = {tol:g}; "
-        "raise tol, or smooth the source"
+        f"the estimated error is still {errors.max():.2g} after {MAX_ROUNDS} meshes, above tol = "
+        f"{tol:g}; raise tol, or smooth the source"
     )
 
 
-def on_mesh(problem: Problem, mesh: Tetrahedra, tol: float, budget: Budget, comm: Comm) -> Attempt:
-    """The attempt on a given mesh, whatever its error. Collective."""
-    budget.afford(len(mesh.cells), _sampled(problem, comm), "this mesh")
-    sigmas = np.array([problem.model.sigma])
-    with ExitStack() as cleanup, np.errstate(divide="ignore", invalid="ignore"):
-        # Nothing says that the mesh suits the problem, so take the more cautious estimate.
-        attempt = Attempt(problem, mesh, DEGREE, sigmas, tol, comm, cleanup, REFINED_SATURATION)
+def predicted_mesh(problem: Problem, study: Study, comm: Comm) -> Tetrahedra:
+    """The first mesh that `adapt` would solve on. Collective."""
+    track = _Track(problem, study, Budget([problem], comm), comm, ExitStack())
+    return track.mesh_for(track.predict())
+
+
+def _judge(tracks: list[_Track], product: bool) -> tuple[list[float], np.ndarray]:
+    """Each track's largest error, and each row's over all of them."""
+    fields = [field for track in tracks for field in track.round.fields.values()]
+    if product:
+        for field, other in zip(fields, fields[::-1], strict=True):
+            field.weigh(other.table[0] @ other.basis)
+    else:  # a direction that hardly reaches the grid need not be resolved for its own sake
+        strongest = np.max([field.norms for field in fields], axis=0)
+        for field in fields:
+            field.relative_to(strongest)
+    errors = [np.linalg.norm(track.errors(), axis=0) for track in tracks]
+    overall = np.linalg.norm(np.vstack(errors), 2 if product else np.inf, axis=0)
+    return [float(one.max()) for one in errors], overall
+
+
+def _solve_on_users(track: _Track, mesh: Tetrahedra) -> None:
+    track.afford(len(mesh.cells), purpose="this mesh")
+    with np.errstate(divide="ignore", invalid="ignore"):
+        track.solve_on(mesh, refined=True)  # nothing says that it suits the problem
     # Both degrees could miss a narrow source alike, and so agree.
-    mass, felt = problem.sources[0].mass, comm.allreduce(attempt.high.loads[0].sum())
-    attempt.errors = np.maximum(attempt.errors, 0 if mass is None else abs(felt / mass - 1))
-    if not attempt.errors[0] < _USELESS:
-        raise InputError("the mesh is too coarse to resolve the source; refine it there")
-    return attempt
+    forcing, felt = track.problem.forcing, 2 * track.round.system.load.sum()
+    for field in track.round.fields.values():
+        missed = abs(felt / forcing.weight - 1) / track.saturation if forcing.exact else 0
+        field.differences = np.maximum(field.differences, missed)
+        if not track.saturation * field.differences[0] < _USELESS:
+            raise InputError("the mesh is too coarse to resolve the source; refine it there")

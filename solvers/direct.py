@@ -2,21 +2,23 @@
 
 from collections.abc import Mapping
 from contextlib import ExitStack
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from petsc4py import PETSc
+from scipy.sparse import csr_array
 
 from rototrans.runtime.errors import InputError, SolverError
+from rototrans.runtime.parallel import Comm
 
 _PREFIX = "rototrans_"
-_OPTIONS = {
-    "ksp_type": "preonly",
-    "pc_type": "lu",
+_MUMPS = {
     "pc_factor_mat_solver_type": "mumps",
     "mat_mumps_icntl_8": 0,  # no scaling: it takes a tenth of the time and gains no digit
     "mat_mumps_icntl_14": 40,  # % of spare workspace, for pivoting
 }
-_SMALL = 18_000  # unknowns. Below, AMF's ordering is quickest all told; above, PORD's.
+_SMALL, _LARGE = 15_000, 40_000  # unknowns. The quickest ordering is AMF's, PORD's, then METIS's.
 _MUMPS_CAUSES = {
     -8: "MUMPS ran out of workspace; raise mat_mumps_icntl_14",
     -9: "MUMPS ran out of workspace; raise mat_mumps_icntl_14",
@@ -27,70 +29,87 @@ _MUMPS_CAUSES = {
 _RESIDUAL = 1e-4  # relative; above this a solver's answer is not believed
 
 
-class Factorisation:
-    """Solves A p = b. Every method is collective, and takes and returns this rank's rows.
+class Pin(NamedTuple):
+    """For a matrix A that takes constants to 0: where p is 0, and the load m of a uniform sink."""
 
-    With a `sink` m, A has the constants in its null space and b need not be in its range. Then
-    this solves A p + λ m = b for p and one more unknown λ, with p = 0 at the row `pin`. Adding to
-    A's diagonal there makes it regular and changes no such solution; λ follows by superposition.
+    row: int
+    sink: np.ndarray
+
+
+class Factorisation:
+    """Solves A p = b, where A is the sum of every rank's `matrix`. Every method is collective.
+
+    With a `pin`, b need not be in A's range. Then this solves A p + λ m = b for p and one more
+    unknown λ. Adding to A's diagonal at the pin makes it regular and changes no such solution; λ
+    follows by superposition.
+
+    A `rough` one is only a preconditioner, and takes single precision where PETSc has it.
     """
 
     def __init__(
         self,
-        matrix: PETSc.Mat,
+        matrix: csr_array,
+        comm: Comm,
         cleanup: ExitStack,
         options: Mapping[str, object],
-        sink: np.ndarray | None,
-        pin: int,
+        pin: Pin | None,
+        symmetric: bool,
+        rough: bool,
     ) -> None:
-        self.matrix, self.comm = matrix, matrix.comm.tompi4py()
-        self._solution, self._right = matrix.createVecs()
-        self._ksp = PETSc.KSP().create(matrix.comm)
-        for thing in (self._solution, self._right, self._ksp):
+        self.comm, self._pin, self._checked = comm, pin, rough
+        self._matrix, self._ksp = _distributed(matrix, comm), PETSc.KSP().create(comm)
+        self._solution, self._right = self._matrix.createVecs()
+        for thing in (self._matrix, self._solution, self._right, self._ksp):
             cleanup.callback(thing.destroy)
-        self._at_pin = (np.arange(*matrix.getOwnershipRange()) == pin).astype(float)
-        if sink is not None:
-            matrix.getDiagonal(self._right)
-            self._right.array[:] = self._at_pin * self._right.norm(PETSc.NormType.INFINITY)
-            matrix.setDiagonal(self._right, PETSc.InsertMode.ADD_VALUES)
-        self._factorise(options)
-        self._drained = None if sink is None else self._solve(sink)
+        self._mine = slice(*self._matrix.getOwnershipRange())
+        self._counts = np.diff(self._matrix.getOwnershipRanges())
+        if pin is not None:
+            self._matrix.getDiagonal(self._right)
+            at_pin = np.arange(matrix.shape[0])[self._mine] == pin.row
+            self._right.array[:] = at_pin * self._right.norm(PETSc.NormType.INFINITY)
+            self._matrix.setDiagonal(self._right, PETSc.InsertMode.ADD_VALUES)
+        if symmetric:
+            self._matrix.setOption(PETSc.Mat.Option.SPD, True)
+        self._factorise(options, "cholesky" if symmetric else "lu", rough)
+        if pin is not None:
+            self._drained = self._solve(pin.sink)
 
-    def solve(self, right: np.ndarray) -> np.ndarray:
+    def solve(self, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """p, and b - λ m."""
         solution = self._solve(right)
-        if self._drained is not None:
-            strength = self.dot(self._at_pin, solution) / self.dot(self._at_pin, self._drained)
-            solution -= strength * self._drained
-        return solution
+        if self._pin is None:
+            return solution, right
+        strength = solution[self._pin.row] / self._drained[self._pin.row]
+        return solution - strength * self._drained, right - strength * self._pin.sink
 
     def solve_transposed(self, right: np.ndarray) -> np.ndarray:
-        """The transpose of the linear map `solve`."""
-        if self._drained is not None:
-            share = self.dot(self._drained, right) / self.dot(self._at_pin, self._drained)
-            right = right - share * self._at_pin
+        """The transpose of the linear map from b to p."""
+        if self._pin is not None:
+            right = right.copy()
+            right[self._pin.row] -= self._drained @ right / self._drained[self._pin.row]
         return self._solve(right, transposed=True)
 
-    def times(self, vector: np.ndarray, matrix: PETSc.Mat | None = None) -> np.ndarray:
-        """A, or another `matrix` of its layout, times `vector`."""
-        self._solution.array[:] = vector
-        (matrix or self.matrix).mult(self._solution, self._right)
-        return self._right.array.copy()
-
-    def dot(self, first: np.ndarray, second: np.ndarray) -> np.ndarray:
-        return self.comm.allreduce(first @ second)
-
-    def _factorise(self, options: Mapping[str, object]) -> None:
+    def _factorise(self, options: Mapping[str, object], kind: str, rough: bool) -> None:
         options = {name.lstrip("-"): value for name, value in options.items()}
         database = PETSc.Options(_PREFIX)
+        ours: dict[str, object] = {"ksp_type": "gmres", "ksp_rtol": 1e-10, "ksp_pc_side": "right"}
+        if options.get("pc_type", database.getString("pc_type", kind)) in ("lu", "cholesky"):
+            size = 0 if kind == "cholesky" else self._matrix.size[0]
+            ordering: dict[str, object] = {
+                "mat_mumps_icntl_7": 2 if size < _SMALL else 4 if size < _LARGE else 5
+            }
+            ordering |= {"pc_precision": "single"} if rough else {}
+            ours = {"ksp_type": "preonly", "pc_type": kind} | _MUMPS | ordering
+        elif "ksp_type" in options or database.hasName("ksp_type"):
+            del ours["ksp_pc_side"]
         # What the user has put in PETSc's database under our prefix comes before our defaults.
-        ours = _OPTIONS | {"mat_mumps_icntl_7": 2 if self.matrix.size[0] < _SMALL else 4}
         defaults = {name: value for name, value in ours.items() if not database.hasName(name)}
         with ExitStack() as undo:
             for name, value in (defaults | options).items():
                 database[name] = value
                 undo.callback(database.delValue, name)
             self._ksp.setOptionsPrefix(_PREFIX)
-            self._ksp.setOperators(self.matrix)
+            self._ksp.setOperators(self._matrix)
             try:
                 self._ksp.setFromOptions()
                 self._ksp.setUp()
@@ -113,16 +132,35 @@ class Factorisation:
         raise SolverError(f"the factorisation failed: {cause}")
 
     def _solve(self, right: np.ndarray, transposed: bool = False) -> np.ndarray:
-        self._right.array[:] = right
+        self._right.array[:] = right[self._mine]
         (self._ksp.solveTranspose if transposed else self._ksp.solve)(self._right, self._solution)
         if (reason := self._ksp.getConvergedReason()) < 0:
             raise SolverError(f"the solve failed: {_name(PETSc.KSP.ConvergedReason, reason)}")
-        solution = self._solution.array.copy()
-        if not transposed:
-            residual = self.times(solution) - right
-            if not self.dot(residual, residual) <= _RESIDUAL**2 * self.dot(right, right):
+        solution = np.empty(len(right))
+        self.comm.Allgatherv(self._solution.array_r, (solution, self._counts))
+        if not (transposed or self._checked):
+            self._checked = True
+            self._matrix.mult(self._solution, self._right)
+            self._right.array[:] -= right[self._mine]
+            if not self._right.norm() <= _RESIDUAL * np.linalg.norm(right):
                 raise SolverError("the solve failed: its answer does not satisfy the equations")
         return solution
+
+
+def _distributed(share: csr_array, comm: Comm) -> PETSc.Mat:
+    """The sum of the ranks' shares, with its rows dealt out evenly."""
+    starts = np.linspace(0, share.shape[0], comm.size + 1).astype(int)
+    rows = share
+    if comm.size > 1:
+        parts = comm.alltoall([share[start:end] for start, end in pairwise(starts)])
+        rows = sum(parts[1:], parts[0])
+    rows.sort_indices()
+    csr = (
+        rows.indptr.astype(PETSc.IntType),
+        rows.indices.astype(PETSc.IntType, copy=False),
+        rows.data,
+    )
+    return PETSc.Mat().createAIJ([(rows.shape[0], share.shape[0])] * 2, csr=csr, comm=comm)
 
 
 def _name(reasons: type, code: int) -> str:

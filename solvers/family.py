@@ -27,7 +27,7 @@ class Family(Stored):
         sigmas: Where the coefficients are tabulated; a spline in log sigma joins them.
         table: c_k at each of `sigmas`.
         basis: Indexed [direction, k, x, y, theta], forward then backward. On a grid that is
-            symmetric about the origin, backward is a reflection of forward and is left out.
+            symmetric about the origin, backward is forward at (-x, y, -theta), and is left out.
         error_estimate: The largest estimated relative l2 error over the range.
     """
 
@@ -47,7 +47,8 @@ class Family(Stored):
         model = replace(self.model, sigma=sigma)
         fields = self.coefficients(sigma) @ self.basis.reshape(*self.basis.shape[:2], -1)
         accuracy = {name: getattr(self, name) for name in ACCURACY}
-        return Solution.on_grid(model, self.grid, fields, **accuracy)
+        floating = self.boundary == "neumann" and model.decay == 0
+        return Solution.on_grid(model, self.grid, fields, floating, **accuracy)
 
     @property
     def sigma_range(self) -> tuple[float, float]:
@@ -66,7 +67,7 @@ class Family(Stored):
     @cached_property
     def total_basis(self) -> np.ndarray:
         """The basis of forward + backward, indexed [k, x, y, theta]."""
-        backward = self.basis[1] if len(self.basis) == 2 else self.basis[0, :, ::-1, ::-1]
+        backward = self.basis[1] if len(self.basis) == 2 else self.grid.reversed(self.basis[0])
         return self.basis[0] + backward
 
     @cached_property

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,13 +16,16 @@ from rototrans.model.group import wrap_angle
 from rototrans.model.parameters import Model
 from rototrans.runtime.errors import InputError
 
+Sources = np.ndarray | Callable[..., ArrayLike] | None
+"""Checked rows (x, y, theta, weight), a function that replaces delta, or the centred source."""
+
 REACH = 5.0  # widths, beyond which a Gaussian is nothing
 _PROBES = 4_000_000  # points at which a function is searched for its peaks
 _MOST_PEAKS = 300
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class Forcing:
     """A right-hand side.
 
     Attributes:
@@ -30,17 +33,19 @@ class Source:
         points: Rows (x, y, theta, weight) of Gaussians that make it up, or that resemble it.
         width: Theirs, in px.
         angle: Theirs, in rad.
-        mass: The density's integral, where it is known.
+        weight: Twice the integral of the density's size.
+        exact: Whether the Gaussians make it up, so that `weight` is exact.
     """
 
     density: Callable[[np.ndarray], np.ndarray]
     points: np.ndarray
     width: float
     angle: float
-    mass: float | None = None
+    weight: float
+    exact: bool
 
     @classmethod
-    def of_points(cls, model: Model, points: np.ndarray) -> Source:
+    def of_points(cls, model: Model, points: np.ndarray) -> Forcing:
         """delta/2 at each of the weighted points."""
         width, angle = model.source_width, model.source_angle
         turns = 2 * np.pi * np.arange(-(wraps := round(REACH * angle / (2 * np.pi))), wraps + 1)
@@ -59,10 +64,10 @@ class Source:
                 values[near] += weight * spatial * np.exp(-((turned / angle) ** 2)).sum(axis=0)
             return values / (2 * np.pi**1.5 * width**2 * angle)
 
-        return cls(density, points[points[:, 3] > 0], width, angle, points[:, 3].sum() / 2)
+        return cls(density, points[points[:, 3] > 0], width, angle, points[:, 3].sum(), True)
 
     @classmethod
-    def of_function(cls, function: Callable[..., ArrayLike], box: Box) -> Source:
+    def of_function(cls, function: Callable[..., ArrayLike], box: Box) -> Forcing:
         """function(x, y, theta)/2: the function takes the place of delta."""
 
         def density(where: np.ndarray) -> np.ndarray:
@@ -80,6 +85,7 @@ class Source:
         values = np.abs(density(nodes := probe.points)).reshape(probe.shape)
         if not values.any():
             raise InputError("the source function is 0 all over the box; check its units")
+        weight = 2 * values.sum() * probe.cell_volume
         values /= values.max()
         # For exp(-x²/w²), w² = ∫f² / ∫f'².
         slopes = np.array([np.sum(np.diff(values, axis=axis) ** 2) for axis in range(3)])
@@ -90,11 +96,6 @@ class Source:
         peaks = np.flatnonzero((broken == maximum_filter(broken, window)) & (values > 0.01))
         peaks = peaks[np.argsort(-values.flat[peaks])[:_MOST_PEAKS]]
         points = np.column_stack([nodes[peaks], values.flat[peaks]])
-        return cls(density, points, widths[0] * step, widths[2] * 2 * np.pi / probe.angles)
-
-    def reversed(self) -> Source:
-        """The source turned by π, whose forward field turned by π is this one's backward field."""
-        turn = np.array([0, 0, np.pi, 0])
-        return replace(
-            self, density=lambda at: self.density(at + turn[:3]), points=self.points + turn
+        return cls(
+            density, points, widths[0] * step, widths[2] * 2 * np.pi / probe.angles, weight, False
         )

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 from scipy.fft import dct
 
-from rototrans import fem, meshes
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import (
     DEFAULT_BOUNDARY,
@@ -17,10 +16,11 @@ from rototrans.model.parameters import (
 )
 from rototrans.runtime.cache import code_digest, recall, remember
 from rototrans.runtime.errors import InputError, LimitError, SolverError, require_positive
-from rototrans.runtime.parallel import Comm, communicator, on_root, together
-from rototrans.runtime.progress import Progress, silent
+from rototrans.runtime.parallel import Comm, communicator, large, on_root, together
+from rototrans.runtime.progress import Progress, announce, silent
 from rototrans.solvers.family import Family
-from rototrans.solvers.stationary import check_request, finite_elements, spectral_fields
+from rototrans.solvers.request import Request, check_request, start_finite_elements
+from rototrans.solvers.stationary import spectral_fields
 
 MAX_FAMILY_POINTS = 5_000_000
 _KNOTS_PER_DECADE = 96
@@ -57,7 +57,7 @@ def sweep(
     count = 8 + round(_KNOTS_PER_DECADE * np.log10(ends[1] / ends[0]))
     sigmas = np.geomspace(ends[0], ends[1], count)
 
-    code = code_digest(*(Path(file).parent for file in (__file__, fem.__file__, meshes.__file__)))
+    code = code_digest(Path(__file__))
     key = repr(("family", code, replace(model, sigma=1), ends, method, boundary, float(tol), grid))
     entry = on_root(comm, lambda: recall(key)) if cache else None
     if entry is None:
@@ -65,10 +65,11 @@ def sweep(
         if method == "spectral":
             table, fields, error = _interpolate(model, grid, sigmas, allowed, comm, progress)
         else:
-            bands, comm = finite_elements("bands", comm)
-            table, fields, error = bands.sweep(
-                model, grid, boundary, sigmas, allowed, comm, progress
-            )
+            comm = start_finite_elements(comm)
+            from rototrans.solvers.spans import sweep_by_elements
+
+            request = Request(model, grid, boundary, allowed)
+            table, fields, error = sweep_by_elements(request, sigmas, comm, progress)
         entry = on_root(comm, lambda: _compress(table, fields, error, min(tol - error, tol / 10)))
         if cache and comm.rank == 0:
             remember(key, entry)
@@ -91,7 +92,7 @@ def _interpolate(
                 progress("sweep", len(solved) + len(mine) * comm.size, degree + 1)
                 sigma = np.exp((low + high + (high - low) * np.cos(angle)) / 2)
                 mine[angle] = spectral_fields(replace(model, sigma=sigma), grid, None, tol / 8)
-        for part in comm.allgather(mine):
+        for part in large(comm).allgather(mine):
             solved |= part
         values = np.array([solved[angle][0].ravel() for angle in angles])
         series = dct(values, type=1, axis=0) / degree
@@ -100,7 +101,7 @@ def _interpolate(
         lebesgue = 1 + 2 / np.pi * np.log(degree + 1)  # how far errors at the nodes can grow
         error = tail + lebesgue * max(error for _, error in solved.values())
         if error <= tol:
-            progress("sweep", degree + 1, degree + 1)
+            announce(comm, progress, "sweep", degree + 1, degree + 1)
             where = (2 * np.log(sigmas) - low - high) / (high - low)
             return np.polynomial.chebyshev.chebvander(where, degree), series, error
     raise SolverError(

@@ -15,7 +15,7 @@ from rototrans.model.parameters import Model
 from rototrans.runtime.errors import InputError
 
 if TYPE_CHECKING:
-    from rototrans.solvers.elements import Elements
+    from rototrans.solvers.fem_solution import FemSolution
 
 ACCURACY = {"error_estimate": float, "method": str, "boundary": str, "tol": float}
 
@@ -25,11 +25,6 @@ def accuracy_from(attributes: Mapping[Any, Any]) -> dict[str, Any]:
     return {name: kind(attributes[name]) for name, kind in ACCURACY.items()}
 
 
-def floats_freely(model: Model, boundary: str) -> bool:
-    """Whether the equation leaves a constant open, to be fixed by a minimum of 0 on the grid."""
-    return boundary == "neumann" and model.decay == 0
-
-
 @dataclass(frozen=True, eq=False)
 class Solution(Stored):
     """The stationary fields on a grid, in 1/(px rad).
@@ -37,6 +32,7 @@ class Solution(Stored):
     Attributes:
         error_estimate: The estimated relative l2 error on the grid.
         boundary: "neumann", "open", or "unbounded" for the spectral method.
+        term: What the user added to the model's operator, as UFL prints it; v_1 stands for p.
     """
 
     kind: ClassVar[str] = "solution"
@@ -48,16 +44,22 @@ class Solution(Stored):
     method: str
     boundary: str
     tol: float
-    _fem: Elements | None = field(default=None, repr=False)
+    term: str = ""
+    _fem: FemSolution | None = field(default=None, repr=False)
 
     @classmethod
-    def on_grid(cls, model: Model, grid: Grid, fields: np.ndarray, **rest: Any) -> Self:
-        """From rows forward and backward; with one row, backward(x, y) = forward(-x, -y)."""
+    def on_grid(
+        cls, model: Model, grid: Grid, fields: np.ndarray, floating: bool, **rest: Any
+    ) -> Self:
+        """From rows forward and backward; with one row, backward is its reversal.
+
+        `floating` says that the equation left a constant open, to be fixed by a minimum of 0.
+        """
         fields = fields.reshape(-1, *grid.shape)
-        if floats_freely(model, rest["boundary"]):  # what lies below the minimum of 0 is error
-            fields = np.maximum(fields, 0)
-            fields -= fields.min(axis=(1, 2, 3), keepdims=True)
-        backward = fields[1] if len(fields) == 2 else fields[0, ::-1, ::-1].copy()
+        if floating:  # what lies below the minimum of 0 is error
+            least = np.maximum(fields.min(axis=(1, 2, 3), keepdims=True), 0)
+            fields = np.maximum(fields - least if least.any() else fields, 0)
+        backward = fields[1] if len(fields) == 2 else grid.reversed(fields[0])
         return cls(
             model, grid.field(fields[0], "forward"), grid.field(backward, "backward"), **rest
         )
@@ -72,7 +74,7 @@ class Solution(Stored):
         return Grid.of(self.forward)
 
     @property
-    def fem(self) -> Elements:
+    def fem(self) -> FemSolution:
         """The finite-element solution itself: its mesh, its function and its value at any point."""
         if self._fem is None:
             raise InputError(
@@ -84,10 +86,16 @@ class Solution(Stored):
     def to_dataset(self) -> xr.Dataset:
         return xr.Dataset(
             {"forward": self.forward, "backward": self.backward, "total": self.total},
-            attrs=asdict(self.model) | {name: getattr(self, name) for name in ACCURACY},
+            attrs=asdict(self.model) | {name: getattr(self, name) for name in (*ACCURACY, "term")},
         )
 
     @classmethod
     def from_dataset(cls, dataset: xr.Dataset) -> Self:
         model, accuracy = model_from(dataset.attrs), accuracy_from(dataset.attrs)
-        return cls(model, dataset["forward"], dataset["backward"], **accuracy)
+        return cls(
+            model,
+            dataset["forward"],
+            dataset["backward"],
+            **accuracy,
+            term=dataset.attrs.get("term", ""),
+        )

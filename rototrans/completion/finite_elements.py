@@ -1,7 +1,4 @@
-"""The source and sink fields by finite elements, on one mesh that is adapted to their product."""
-
-import math
-from dataclasses import replace
+"""The source and sink fields by finite elements, on a mesh that is adapted to their product."""
 
 import numpy as np
 
@@ -9,9 +6,7 @@ from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
 from rototrans.runtime.parallel import Comm
 from rototrans.runtime.progress import Progress
-from rototrans.solvers.forcing import Source
-from rototrans.solvers.problem import Problem
-from rototrans.solvers.stationary import finite_elements
+from rototrans.solvers.request import Request, start_finite_elements
 
 
 def fem_fields(
@@ -24,25 +19,15 @@ def fem_fields(
     progress: Progress,
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """The two fields, and the estimated relative l2 error of their product. Collective."""
-    adaptive, comm = finite_elements("adaptive", comm)
-    # The mesher thinks in pixels, so lengths are counted in source widths from the grid's corner.
-    unit, corner = model.source_width, np.array([grid.x[0], grid.y[0], 0, 0])
-    model = model.in_units_of(unit)
-    step = grid.step / unit
-    x, y = ((0, (count - 0.5) * step) for count in grid.shape[:2])
-    grid = Grid(x, y, step, grid.angles)
-    sources, sinks = ((points - corner) / (unit, unit, 1, 1) for points in (sources, sinks))
-    # A path that the open walls lose would have had to cross the margin twice.
-    margin = model.operator.reach(-math.log(tol)) / 2 if model.decay else None
-    problem = replace(
-        Problem.pose(model, grid, "open", np.vstack([sources, sinks]), margin),
-        sources=(Source.of_points(model, sources), Source.of_points(model, sinks).reversed()),
-        product=True,
-    )
-    budget = adaptive.Budget.of(None, comm)
-    with adaptive.exclusive():
-        attempt = adaptive.adapt(problem, np.array([model.sigma]), tol, budget, comm, progress)
-    forward, backward = (
-        (view.table[0] @ view.fields).reshape(grid.shape) / unit for view in attempt.views
-    )
-    return forward, backward, float(attempt.errors[0])
+    comm = start_finite_elements(comm)
+    from rototrans.solvers.adaptive import adapt
+    from rototrans.solvers.problem import pose
+    from rototrans.solvers.studies import Stationary
+
+    # With a decay the walls do not show, and Neumann's are the quicker.
+    request = Request(model, grid, "neumann" if model.decay else "open", tol)
+    problems = pose(request, {"forward": sources, "backward": sinks})
+    outcome = adapt(problems, Stationary(product=True), comm, progress)
+    fields = [field for one in outcome.rounds for field in one.fields.values()]
+    forward, backward = ((field.table[0] @ field.basis).reshape(grid.shape) for field in fields)
+    return forward, backward, float(outcome.errors[0])

@@ -41,6 +41,13 @@ def mesh_cut(solution: Solution, theta: float = 0.02, x: float = 10.0) -> Figure
         axes.add_collection(drawn)
         axes.margins(0)
         axes.set(xlabel=labels[0], ylabel=labels[1], title=title)
+    grid, rim = solution.grid, 0.25 * np.ptp(solution.grid.x)  # the walls may stand far out
+    (x0, x1), (y0, y1) = (
+        np.clip(np.add(span, (-rim, rim)), nodes[:, i].min(), nodes[:, i].max())
+        for i, span in enumerate((grid.x, grid.y))
+    )
+    row[0].set(xlim=(x0, x1), ylim=(y0, y1))
+    row[1].set_xlim(y0, y1)
     row[0].set_aspect("equal")
     angle_ticks(row[1].yaxis)
     figure.colorbar(drawn, ax=row, label="volume of the cell (px² rad)")

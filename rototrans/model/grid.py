@@ -93,6 +93,15 @@ class Grid:
         return all(abs(axis[0] + axis[-1]) < 1e-9 * self.step for axis in self.axes[:2])
 
     @property
+    def opposite_angles(self) -> np.ndarray:
+        """For each angle's index, that of minus the angle."""
+        return (2 * ((self.angles - 1) // 2) - np.arange(self.angles)) % self.angles
+
+    def reversed(self, values: np.ndarray) -> np.ndarray:
+        """values[..., x, y, theta] at (-x, y, -theta): forward to backward, on a symmetric grid."""
+        return values[..., ::-1, :, :].take(self.opposite_angles, axis=-1)
+
+    @property
     def cell_volume(self) -> float:
         """px² rad for each node."""
         return self.step**2 * 2 * np.pi / self.angles

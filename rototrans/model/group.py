@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+REVERSAL = np.array([-1.0, 1.0, -1.0])  # takes a path from the origin to one that arrives there
+
 
 def wrap_angle(theta: ArrayLike) -> np.ndarray:
     """The same angle in (-π, π]."""

@@ -78,6 +78,19 @@ class Operator:
         """The larger of the two diffusions in the plane, in px."""
         return max(self.tangent_diffusion, self.normal_diffusion)
 
+    @property
+    def diffusivity(self) -> float:
+        """In px: with no decay, the paths end up spreading over the plane as by this diffusion."""
+        flight = self.speed**2 * (1 / self.lasting.rate(1)).real
+        return (flight + self.tangent_diffusion + self.normal_diffusion) / 2
+
+    def crossing_time(self, distance: float) -> float:
+        """About how long a path takes to get `distance` px from its start, if it does not end."""
+        if not self.diffusivity:
+            return math.inf
+        flight = distance / (abs(self.speed) + 4 * self.widest_spreading / distance)
+        return flight + distance**2 / (4 * self.diffusivity)
+
     def reach(self, depth: float) -> float:
         """The distance, in px, over which the stationary field falls by exp(-depth).
 

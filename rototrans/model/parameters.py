@@ -14,6 +14,7 @@ BOUNDARIES = ("neumann", "open")
 DEFAULT_METHOD = METHODS[0]
 DEFAULT_BOUNDARY = BOUNDARIES[0]
 DEFAULT_TOL = 0.01
+DEFAULT_DEGREE = 4  # of the finite elements, and the highest
 SIGMA_RANGE = (0.01, 10.0)
 RADIUS = 32  # px, of the paper's grid
 ANGLES = 32
