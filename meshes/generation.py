@@ -11,7 +11,7 @@ import numpy as np
 
 from rototrans.meshes.box import Box
 from rototrans.meshes.columns import stack
-from rototrans.meshes.sizes import SizeField, width_callback
+from rototrans.meshes.sizes import SizeField, landmarks, width_callback
 from rototrans.meshes.tetrahedra import Tetrahedra
 from rototrans.runtime.environment import settings_kept
 from rototrans.runtime.errors import SolverError
@@ -63,8 +63,10 @@ def _triangulate(outline: np.ndarray, packed: np.ndarray) -> tuple[np.ndarray, n
         geo = gmsh.model.geo
         points = [geo.addPoint(x, y, 0) for x, y in outline]
         sides = [geo.addLine(start, end) for start, end in pairwise([*points, points[0]])]
-        geo.addPlaneSurface([geo.addCurveLoop(sides)])
+        surface = geo.addPlaneSurface([geo.addCurveLoop(sides)])
+        anchors = [geo.addPoint(x, y, 0) for x, y in landmarks(packed, outline[0], outline[2])]
         geo.synchronize()
+        gmsh.model.mesh.embed(0, anchors, 2, surface)
         # Through the C interface, since a Python callback would cost more than the meshing.
         gmsh.lib.gmshModelMeshSetSizeCallback(
             ctypes.c_void_p(width_callback().address),

@@ -76,7 +76,7 @@ class Snapshots(Study):
     def blame(
         self, system: System, rows: Rows, row: int, rough: np.ndarray, weights: np.ndarray
     ) -> np.ndarray:
-        """What the lower degree lacks, along the way: a moving density keeps the errors it meets."""
+        """What the lower degree lacks all along the way, since a density keeps its errors."""
         space = system.space
         volumes = np.abs(np.linalg.det(space.corners[:, 1:] - space.corners[:, :1]))
         return sum(
