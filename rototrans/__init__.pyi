@@ -13,6 +13,7 @@ from .completion.salient import Saliency as Saliency
 from .completion.traced import ClosedContours as ClosedContours
 from .completion.traced import OpenContours as OpenContours
 from .figures.report import write_report as write_report
+from .files.image_writer import write_image as write_image
 from .files.images import read_image as read_image
 from .fitting.along_curves import Turning as Turning
 from .fitting.along_curves import turning as turning
@@ -34,6 +35,13 @@ from .histogram.edges import Edges as Edges
 from .histogram.imported import read_histogram as read_histogram
 from .histogram.result import Histogram as Histogram
 from .histogram.sample import sample_images as sample_images
+from .lines.enhancement import enhance as enhance
+from .lines.mending import Mended as Mended
+from .lines.mending import close_gaps as close_gaps
+from .lines.scores import lift as lift
+from .lines.scores import line_width as line_width
+from .lines.scores import project as project
+from .lines.scores import propagate as propagate
 from .loading import load as load
 from .model.grid import Grid as Grid
 from .model.parameters import Model as Model

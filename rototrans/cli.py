@@ -11,11 +11,7 @@ import click
 import rototrans
 from rototrans.commands import (
     analyze,
-    compare,
-    complete,
-    contours,
-    fit,
-    histogram,
+for _module in (analyze, compare, histogram, solve, mesh, fit, report, complete, contours, enhance, mend):
     mesh,
     report,
     solve,
@@ -37,7 +33,7 @@ def app(context: click.Context) -> None:
         print(context.get_help())
 
 
-for _module in (analyze, histogram, solve, mesh, fit, compare, report, complete, contours):
+for _module in (analyze, compare, histogram, solve, mesh, fit, report, complete, contours, enhance, mend):
     app.add_command(_module.command)
 
 

@@ -20,6 +20,7 @@ _CLASSES: dict[str, Callable[[], type[Stored]]] = {
     "set of closed contours": lambda: rt.ClosedContours,
     "set of open contours": lambda: rt.OpenContours,
     "saliency": lambda: rt.Saliency,
+    "mended mask": lambda: rt.Mended,
 }
 
 

@@ -9,6 +9,7 @@ from .estimates import error_curve as error_curve
 from .estimates import mixture_distribution as mixture_distribution
 from .estimates import sensitivity as sensitivity
 from .likelihood import likelihood_ratio as likelihood_ratio
+from .lines import before_and_after as before_and_after
 from .mesh import mesh_cut as mesh_cut
 from .slices import beside_control as beside_control
 from .slices import isocontours as isocontours
