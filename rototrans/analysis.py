@@ -38,8 +38,8 @@ from rototrans.runtime.cache import code_digest
 from rototrans.runtime.errors import InputError, MissingDependencyError, RototransError
 from rototrans.runtime.parallel import Comm, communicator, on_root
 from rototrans.runtime.progress import Progress, silent
+from rototrans.solvers.request import start_finite_elements
 from rototrans.solvers.solution import Solution
-from rototrans.solvers.stationary import finite_elements
 
 _NO_RESULT = ("threads", "checkpoint")  # options that change no result
 
@@ -155,7 +155,7 @@ class _Run:
     def take(self, given: Any) -> None:
         """Check the options, and find the inputs."""
         try:
-            finite_elements("stationary", self.comm)
+            start_finite_elements(self.comm)
         except MissingDependencyError as error:
             raise MissingDependencyError(f"{error}, through histogram, fit and report") from None
         check_bootstrap(self.extras["bootstrap"])

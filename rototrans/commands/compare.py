@@ -11,6 +11,8 @@ from rototrans.commands.fit import fit_options, stated, take_fit_options
 from rototrans.commands.histogram import plain_warnings
 from rototrans.commands.options import PATH, switch
 
+_KEYWORDS = {"fix": "fixed", "bound": "bounds", "seed": "rng"}
+
 
 @click.command("compare")
 @click.argument("first", type=PATH)
@@ -24,7 +26,8 @@ def command(first: Path, second: Path, json: bool, **options: Any) -> None:
     FIRST and SECOND are each a fit, a histogram, a folder of results, or a folder of images. Images
     are counted with the default options; for others, run histogram first.
     """
-    choices = take_fit_options(dict(options)) if stated(options) else {}
+    given = {_KEYWORDS.get(name, name) for name in stated(options)}
+    choices = {name: value for name, value in take_fit_options(options).items() if name in given}
     with progress_display() as progress:
         found = rototrans.compare(first, second, **choices, progress=progress)
     say(found.to_json() if json else str(found))

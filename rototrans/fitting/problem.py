@@ -32,7 +32,7 @@ from rototrans.runtime.parallel import Comm
 from rototrans.runtime.progress import Progress, silent
 from rototrans.solvers.family import Family
 from rototrans.solvers.reduction import sweep
-from rototrans.solvers.stationary import check_request
+from rototrans.solvers.request import check_request
 
 LEAST_DECAY = 1e-3  # below it the field's level grows without bound, and is left to a background
 

@@ -20,6 +20,7 @@ Misfit = Callable[[Measured], np.ndarray]
 _OFFSETS = {"sigma": 0.05, "alpha": 0.5, "decay": 0.02, "stray_share": 0.5, "twin_share": 1.0}
 _CURVE_POINTS_PER_DECADE = 4
 _MOST_STEPS = 80
+_STEP = 1e-7
 
 
 class Minimum(NamedTuple):
@@ -77,9 +78,11 @@ def descend(misfit: Misfit, space: Space, start: Measured, tol: float = 1e-6) ->
     """The local minimum below `start`, to a relative `tol` in the sum of squares."""
     if not space.bounds:
         return Minimum(space.base, float(np.sum(misfit(space.base) ** 2)))
+    surface = _Surface(misfit, space, tol)
     found = least_squares(
-        lambda vector: misfit(space.model(vector)),
+        surface.residual,
         space.vector(start),
+        surface.slopes,
         bounds=space.ends,
         method="dogbox",
         ftol=tol,
@@ -88,6 +91,31 @@ def descend(misfit: Misfit, space: Space, start: Measured, tol: float = 1e-6) ->
         max_nfev=_MOST_STEPS,
     )
     return Minimum(space.model(found.x), 2 * found.cost, found.success)
+
+
+class _Surface:
+    """The misfit over a space's vectors, and its slopes by forward differences.
+
+    SciPy asks for slopes after its last step too, which is a third of a refit's work. So after a
+    step that gains too little to go on, the earlier slopes are handed back.
+    """
+
+    def __init__(self, misfit: Misfit, space: Space, tol: float) -> None:
+        self._misfit, self._space, self._tol = misfit, space, tol
+        self._here = self._slopes = np.empty(0)
+        self._cost = math.inf
+
+    def residual(self, vector: np.ndarray) -> np.ndarray:
+        self._here = self._misfit(self._space.model(vector))
+        return self._here
+
+    def slopes(self, vector: np.ndarray) -> np.ndarray:
+        """At the vector of the last `residual`."""
+        if (cost := float(self._here @ self._here)) < (1 - self._tol) * self._cost:
+            steps = np.where(vector < self._space.ends.mean(axis=0), _STEP, -_STEP)
+            moved = [self._misfit(self._space.model(point)) for point in vector + np.diag(steps)]
+            self._slopes, self._cost = (np.array(moved) - self._here).T / steps, cost
+        return self._slopes
 
 
 def first_guess(misfit: Misfit, space: Space) -> Measured:
