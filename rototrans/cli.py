@@ -11,7 +11,13 @@ import click
 import rototrans
 from rototrans.commands import (
     analyze,
-for _module in (analyze, compare, histogram, solve, mesh, fit, report, complete, contours, enhance, mend):
+    compare,
+    complete,
+    contours,
+    enhance,
+    fit,
+    histogram,
+    mend,
     mesh,
     report,
     solve,
@@ -33,7 +39,19 @@ def app(context: click.Context) -> None:
         print(context.get_help())
 
 
-for _module in (analyze, compare, histogram, solve, mesh, fit, report, complete, contours, enhance, mend):
+for _module in (
+    analyze,
+    compare,
+    histogram,
+    solve,
+    mesh,
+    fit,
+    report,
+    complete,
+    contours,
+    enhance,
+    mend,
+):
     app.add_command(_module.command)
 
 
