@@ -11,7 +11,7 @@ import numpy as np
 
 from rototrans.meshes.box import Box
 from rototrans.meshes.columns import stack
-from rototrans.meshes.sizes import SizeField, landmarks, width_callback
+from rototrans.meshes.sizes import SizeField, width_callback
 from rototrans.meshes.tetrahedra import Tetrahedra
 from rototrans.runtime.environment import settings_kept
 from rototrans.runtime.errors import SolverError
@@ -25,12 +25,10 @@ _OPTIONS = {
     "General.NumThreads": 1,
     "General.AbortOnError": 2,
     "Geometry.AutoCoherence": 0,
-    "Mesh.Algorithm": 5,  # Delaunay; the frontal method breaks down where sizes grow quickly
     "Mesh.ElementOrder": 1,
     "Mesh.LcIntegrationPrecision": 1e-3,
     "Mesh.MeshOnlyVisible": 0,
     "Mesh.MeshSizeExtendFromBoundary": 0,
-    "Mesh.MeshSizeFactor": 1,
     "Mesh.MeshSizeFromCurvature": 0,
     "Mesh.MeshSizeFromPoints": 0,
     "Mesh.MeshSizeMax": 1e22,
@@ -40,6 +38,10 @@ _OPTIONS = {
     "Mesh.Smoothing": 5,
     "Mesh.SubdivisionAlgorithm": 0,
 }
+# Delaunay's triangles are the more even, but it can miss a narrow demand that is not on the outline,
+# as the source is in a half plane. MeshAdapt misses none, and its triangles come out smaller.
+_DELAUNAY = {"Mesh.Algorithm": 5, "Mesh.MeshSizeFactor": 1.0}
+_MESH_ADAPT = {"Mesh.Algorithm": 1, "Mesh.MeshSizeFactor": 1.2}
 
 
 def generate(box: Box, sizes: SizeField, half: bool) -> Tetrahedra:
@@ -47,7 +49,7 @@ def generate(box: Box, sizes: SizeField, half: bool) -> Tetrahedra:
     (x0, y0), (x1, y1) = box.walls
     outline = np.array([(x0, 0 if half else y0), (x1, 0 if half else y0), (x1, y1), (x0, y1)])
     scale = np.array([sizes.stretch, 1])
-    plane, triangles = _triangulate(outline * scale, sizes.packed(half))
+    plane, triangles = _triangulate(outline * scale, sizes.packed(half), half)
     plane /= scale
     if half:  # its theta faces are glued to themselves by y -> -y
         above = plane[:, 1] > 0
@@ -57,16 +59,14 @@ def generate(box: Box, sizes: SizeField, half: bool) -> Tetrahedra:
     return stack(plane, triangles, *sizes.levels(plane, half), half)
 
 
-def _triangulate(outline: np.ndarray, packed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _triangulate(outline: np.ndarray, packed: np.ndarray, half: bool) -> tuple[np.ndarray, np.ndarray]:
     """The nodes and triangles of a polygon, for the widths of `SizeField.packed`."""
-    with _LOCK, _own_model():
+    with _LOCK, _own_model(_DELAUNAY if half else _MESH_ADAPT):
         geo = gmsh.model.geo
         points = [geo.addPoint(x, y, 0) for x, y in outline]
         sides = [geo.addLine(start, end) for start, end in pairwise([*points, points[0]])]
-        surface = geo.addPlaneSurface([geo.addCurveLoop(sides)])
-        anchors = [geo.addPoint(x, y, 0) for x, y in landmarks(packed, outline[0], outline[2])]
+        geo.addPlaneSurface([geo.addCurveLoop(sides)])
         geo.synchronize()
-        gmsh.model.mesh.embed(0, anchors, 2, surface)
         # Through the C interface, since a Python callback would cost more than the meshing.
         gmsh.lib.gmshModelMeshSetSizeCallback(
             ctypes.c_void_p(width_callback().address),
@@ -86,7 +86,7 @@ def _triangulate(outline: np.ndarray, packed: np.ndarray) -> tuple[np.ndarray, n
 
 
 @contextmanager
-def _own_model() -> Iterator[None]:
+def _own_model(method: dict[str, float]) -> Iterator[None]:
     """A model of our own, after which Gmsh is as the user left it."""
     with settings_kept(), ExitStack() as undo:
         if gmsh.isInitialized():
@@ -94,7 +94,7 @@ def _own_model() -> Iterator[None]:
         else:
             gmsh.initialize(readConfigFiles=False, interruptible=False)
             undo.callback(gmsh.finalize)
-        for name, value in _OPTIONS.items():
+        for name, value in (_OPTIONS | method).items():
             undo.callback(gmsh.option.setNumber, name, gmsh.option.getNumber(name))
             gmsh.option.setNumber(name, value)
         gmsh.model.add("rototrans")

@@ -29,7 +29,7 @@ class Tuning:
         thickness: Multiplies its thickness once more.
         thickest: Of any layer, in rad. However even the density, its flux follows cos θ.
         tail: How quickly cells grow down a Gaussian's flank.
-        growth, turn_growth: Those of `SizeField`. Gmsh stops early if growth nears 2.
+        growth, turn_growth: Those of `SizeField`.
         along: Multiplies the beam's sharpness along x.
         diffuse: Adds to the sharpness of Gaussians that have spread round the circle.
         overshoot: How far past the region the beam is followed, over the region's radius.
@@ -37,8 +37,8 @@ class Tuning:
         shadows: Multiplies the mass of the shadows' edges then.
     """
 
-    width: float = 5.4
-    thickness: float = 0.65
+    width: float = 5.7
+    thickness: float = 0.58
     thickest: float = 3.2
     tail: float = 1.5
     growth: float = 1.15

@@ -14,7 +14,6 @@ from rototrans.model.group import wrap_angle
 from rototrans.runtime.jit import c_function, kernel
 
 _HEADER = 2  # numbers before the seeds in a packed field
-_APART = 2.0  # widths, from a landmark to the outline
 _MOST_ANGLES = 2**16  # at which the thickness is tabulated round one column
 
 
@@ -74,17 +73,6 @@ class SizeField:
         keep = _least_in_voxels(np.column_stack([voxels, np.log2(thickness)]), self.widths)
         kept = {name: getattr(self, name)[keep] for name in ("seeds", "widths", "thicknesses")}
         return replace(self, **kept)
-
-
-def landmarks(packed: np.ndarray, low: np.ndarray, high: np.ndarray) -> list[np.ndarray]:
-    """A few narrow seeds to be nodes. Gmsh samples the widths, and could miss them altogether."""
-    rows = packed[_HEADER:].reshape(3, -1).T
-    clear = np.minimum(rows[:, :2] - low, high - rows[:, :2]).min(axis=1) > _APART * rows[:, 2]
-    rows, found = rows[np.argsort(rows[:, 2])][clear[np.argsort(rows[:, 2])]], []
-    while len(rows):
-        found.append(rows[0, :2])
-        rows = rows[np.hypot(*(rows[:, :2] - found[-1]).T) > 2 * _APART * rows[:, 2]]
-    return found
 
 
 def _octave(sizes: np.ndarray) -> np.ndarray:

@@ -93,7 +93,3 @@ def spectral_fields(model: Model, grid: Grid, points: Any, tol: float) -> tuple[
     points = oriented_points(ORIGIN) if points is None else points
     solved = [spectral_field(model, grid, points, tol, backward=back) for back in directions]
     return np.array([field for field, _ in solved]), max(error for _, error in solved)
-
-
-def finite_elements(_: str, comm: Comm) -> Comm:
-    return start_finite_elements(comm)
