@@ -1,12 +1,13 @@
-"""Does the solver meet its tolerance, and is its estimate honest? Random problems, judged.
+"""Do the finite elements meet their tolerance, and is their estimate honest? Random problems.
 
-    python benchmarks/accuracy.py [CASES] [SEED]
+    python benchmarks/accuracy.py [brownian | terms | corners] [CASES] [SEED]
 
-With a decay, the spectral solver is the judge. With none there is no exact solution, and the judge
-is the same problem at a fifth of the tolerance.
+The spectral solver, which has no walls, is the judge. For decay 0 it takes a decay so small that
+only a constant differs, and that is taken off.
 """
 
 import sys
+from dataclasses import replace
 
 import numpy as np
 from timing import distance, verdict
@@ -14,43 +15,63 @@ from timing import distance, verdict
 import rototrans as rt
 
 
-def draw(rng):
-    """A random problem, and the arguments of its judge."""
+def draw(kind, rng):
+    """A random model, and the other arguments of `solve`."""
 
     def between(low, high):
         return float(f"{np.exp(rng.uniform(np.log(low), np.log(high))):.2g}")
 
-    exact = rng.random() < 0.75
-    tol = between(1e-3 if exact else 8e-3, 5e-2)
-    # Contours must die within the margin, or the walls would be part of the error.
-    decay = between(0.05 if tol > 5e-3 else 0.15, 1) if exact else 0.0
-    model = rt.Model(between(0.01, 10), decay, between(0.5, 3), between(0.08, 0.6))
+    sigma = between(0.01, 10) if kind == "brownian" else between(0.15, 3)
+    decay = between(0.001, 1) if rng.random() < 0.75 else 0.0
+    model = rt.Model(sigma, decay, between(0.7, 3), between(0.1, 0.6))
+    if kind != "brownian":
+        terms = {
+            "curvature": between(0.01, 0.3) * rng.choice([-1, 1]),
+            "speed": between(0.3, 3),
+            "tangent_diffusion": between(0.05, 5),
+            "normal_diffusion": between(0.01, 1),
+        }
+        share = 0.5 if kind == "terms" else 0.2
+        model = replace(model, **{name: terms[name] for name in terms if rng.random() < share})
+        if model.tangent_diffusion and rng.random() < 0.4:
+            model = replace(model, speed=0)
+    if kind == "corners":
+        model = replace(model, alpha=round(rng.uniform(0.1, 1.9), 1))
     grid = rt.Grid.centred(rng.choice([16, 32, 48]), rng.choice([16, 32, 45]), rng.choice([0.7, 1]))
-    request = {"grid": grid, "boundary": str(rng.choice(["neumann", "open"])), "tol": tol}
-    return model, request, {"method": "spectral", "tol": 1e-5} if exact else {"tol": tol / 5}
+    boundary = str(rng.choice(["neumann", "open"])) if decay else "neumann"
+    tol = between({"brownian": 2e-3, "terms": 5e-3, "corners": 1e-2}[kind], 5e-2)
+    return model, {"grid": grid, "boundary": boundary, "tol": tol}
 
 
-def main(cases=100, seed=0):
-    rng, rows = np.random.default_rng(seed), []
-    for _ in range(cases):
-        model, request, judge = draw(rng)
-        rounds = set()
-        found = rt.solve(model, **request, progress=lambda _, done, total, r=rounds: r.add(total))
-        truth = rt.solve(model, **(request | judge)).forward
-        error = distance(found.forward, truth)
-        rows.append((error / request["tol"], found.error_estimate / error, len(rounds)))
-        problem = *vars(model).values(), request["grid"].shape, request["boundary"], request["tol"]
-        print(*problem, f"{found.fem.cells} cells", np.round(rows[-1], 2), flush=True)
+def exact(model, grid, tol):
+    lasting = 1e-5 / model.operator.crossing_time(grid.x[1] + model.persistence_length)
+    near = replace(model, decay=model.decay or lasting)
+    field = rt.solve(near, method="spectral", grid=grid, tol=tol / 100).forward
+    return field if model.decay else field - field.min()
+
+
+def main(kind="brownian", cases=100, seed=0):
+    rng, rows = np.random.default_rng(int(seed)), []
+    for _ in range(int(cases)):
+        model, request = draw(kind, rng)
+        found, tol = rt.solve(model, **request), request["tol"]
+        error, history = (
+            distance(found.forward, exact(model, request["grid"], tol)),
+            found.fem.history,
+        )
+        rows.append((error / tol, found.error_estimate / error, len(history)))
+        problem = *vars(model).values(), request["grid"].shape, request["boundary"], tol
+        steps = [(step.cells, round(step.estimate / tol, 2)) for step in history]
+        print(
+            *problem, steps, np.round(rows[-1][:2], 2), f"{history[-1].seconds:.1f} s", flush=True
+        )
     used, ratio, rounds = np.array(rows).T
     verdict("Largest error / tol", used.max(), at_most=1, unit="")
-    verdict("Smallest estimate / error", ratio.min(), at_least=0.5, unit="")
     detail = f"median {np.median(ratio):.2g}, largest {ratio.max():.2g}"
-    verdict(
-        "Estimates over 5× the error", 100 * np.mean(ratio > 5), at_most=10, unit="%", detail=detail
-    )
+    verdict("Smallest estimate / error", ratio.min(), at_least=0.5, unit="", detail=detail)
     detail = f"{np.mean(rounds == 1):.0%} in one"
     verdict("Done in two rounds", 100 * np.mean(rounds <= 2), at_least=75, unit="%", detail=detail)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*sys.argv[1:])

@@ -16,6 +16,7 @@ from rototrans.model.operator import Operator
 
 _LADDER = 1.6  # between one time and the next
 _MOST_RUNGS = 80
+_FRONT, _BLUR = 1.5, 0.1  # a moving front's sharpness, and how quickly turning blurs it
 _FRESH_TURN = 1.0  # rad; a curved beam gets a rung for each
 
 
@@ -141,6 +142,17 @@ class Beam:
         travelled = np.sum(mean[:, :2] ** 2, axis=1) + np.trace(covariance[:, :2, :2], 0, 1, 2)
         twist = covariance[:, 1, 2] ** 2 / covariance[:, 2, 2] / travelled
         sharpness[:, 0] += twist * sharpness[:, 1]
+        if self.snapshots:  # the front of the straightest paths is sharper than any Gaussian
+            flight, turned = abs(operator.speed) * fine[1::2], np.minimum(covariance[:, 2, 2], 2)
+            front = _FRONT / (
+                self.width**2 / 2 + (_BLUR * flight * operator.turning(1) * fine[1::2]) ** 2
+            )
+            front *= flight**2 / (
+                flight**2 + self.width**2 + operator.widest_spreading * flight**2 / self.width
+            )
+            sharpness += front[:, None] * np.column_stack(
+                [turned**0, turned / 2, flight**2 * turned / 16]
+            )
         offsets = middle - mean[:, None]
         offsets[..., 2] *= covariance[:, None, 2, 2] < 2  # past that, it is even round the circle
         flank = np.sum(offsets @ precision * offsets, axis=2)

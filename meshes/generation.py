@@ -59,7 +59,9 @@ def generate(box: Box, sizes: SizeField, half: bool) -> Tetrahedra:
     return stack(plane, triangles, *sizes.levels(plane, half), half)
 
 
-def _triangulate(outline: np.ndarray, packed: np.ndarray, half: bool) -> tuple[np.ndarray, np.ndarray]:
+def _triangulate(
+    outline: np.ndarray, packed: np.ndarray, half: bool
+) -> tuple[np.ndarray, np.ndarray]:
     """The nodes and triangles of a polygon, for the widths of `SizeField.packed`."""
     with _LOCK, _own_model(_DELAUNAY if half else _MESH_ADAPT):
         geo = gmsh.model.geo

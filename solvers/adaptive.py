@@ -120,7 +120,9 @@ class _Track:
 
     def solve_on(self, mesh: Tetrahedra, refined: bool) -> None:
         self._cleanup.close()
-        self.saturation = _SATURATION[self.problem.request.degree][refined]
+        self.saturation = _SATURATION[self.problem.request.degree][
+            refined or self._study.accumulates
+        ]
         self.round = Round(self.problem, mesh, self._study, self.poles, self._comm, self._cleanup)
 
     def errors(self) -> np.ndarray:

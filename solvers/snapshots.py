@@ -11,6 +11,7 @@ import math
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
 from scipy.linalg import expm
@@ -40,6 +41,7 @@ _TRAIL = 12  # times along the way, at which cells are checked
 class Snapshots(Study):
     """The densities at `times`, with no decay, from a system whose decay is γ."""
 
+    accumulates: ClassVar[bool] = True
     times: tuple[float, ...] = ()
 
     def beams(self, problem: Problem) -> list[Beam]:

@@ -5,7 +5,7 @@ They are `table @ basis`, which one factorisation and one Krylov space give toge
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Study(ABC):
 
     shifts: tuple[float, ...] = (0.0,)
     product: bool = False
+    accumulates: ClassVar[bool] = False  # whether errors pile up, so that the estimate is cautious
 
     @abstractmethod
     def beams(self, problem: Problem) -> list[Beam]:

@@ -84,7 +84,9 @@ def _errors(fit: Findings) -> list[tuple[str, str]]:
         ("of the background alone", f"{fit.background_error:.3f}"),
     ]
     for name, rival in fit.rivals.items():
-        detail = f", at σ = {_written(fit, rival, 'sigma')}" * (name != "finite_elements" and fit.status in DETERMINED)
+        detail = f", at σ = {_written(fit, rival, 'sigma')}" * (
+            name != "finite_elements" and fit.status in DETERMINED
+        )
         rows.append((f"of {RIVALS[name]}", f"{rival.relative_error:.3f}{detail}"))
     return [*rows, ("rms / max", f"{fit.rms_over_max:.2%}")]
 
