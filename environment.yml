@@ -27,7 +27,6 @@ dependencies:
   - rich=15.0
   - jinja2=3.1
   - platformdirs=4.13
-  - filelock=4.2
   - lazy-loader=0.6
   - psutil=7.2
   - threadpoolctl=3.7

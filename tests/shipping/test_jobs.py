@@ -1,5 +1,6 @@
 """Life on a cluster: cold caches, killed compilers and interrupts."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 import rototrans as rt
+from rototrans.files.outputs import output_file
 
 QUICK = ["solve", "--sigma", "3", "--source-width", "2", "--radius", "8", "--tol", "0.05"]
 
@@ -59,6 +61,12 @@ def test_an_interrupt_ends_every_rank_and_leaves_no_file(start, tmp_path, target
     assert job.returncode != 0
     _, alive = psutil.wait_procs(ranks, timeout=10)
     assert all(rank.status() == psutil.STATUS_ZOMBIE for rank in alive)
+    # A rank that is killed outright cannot give up its name, but the next job takes it over.
+    with (
+        contextlib.chdir(tmp_path),
+        output_file(None, "model.nc", overwrite=False, inputs=[]) as out,
+    ):
+        assert out.path.name == "model.nc"
     assert not list(tmp_path.iterdir())
 
 
@@ -70,3 +78,52 @@ def test_results_get_a_new_name_unless_told_to_overwrite(shell, tmp_path):
     assert rt.load(tmp_path / "model-2.nc").model.sigma == 0.2
     assert shell(*command, "--sigma", 0.3, "-o", ".", "--overwrite").returncode == 0
     assert rt.load(tmp_path / "model.nc").model.sigma == 0.3
+
+
+def test_runs_that_start_together_both_keep_their_results(shell, tmp_path):
+    def run(sigma):
+        return shell("rototrans", "solve", "--method", "spectral", "--decay", 0.3, "--sigma", sigma)
+
+    with ThreadPoolExecutor(2) as pool:
+        assert [done.returncode for done in pool.map(run, (0.1, 0.2))] == [0, 0]
+    assert sorted(rt.load(path).model.sigma for path in tmp_path.iterdir()) == [0.1, 0.2]
+
+
+def test_a_progress_callback_that_raises_on_one_rank_ends_the_call_on_all(script):
+    code = """
+        import numpy as np, rototrans as rt
+        from mpi4py import MPI
+
+        class Stop(Exception):
+            def __init__(self, *, rank):  # so that it cannot be unpickled
+                super().__init__(rank)
+
+        model, grid = rt.Model(1, 0.3, 2, 0.5), rt.Grid.centred(6, 8)
+        small = dict(grid=grid, tol=0.05)
+        images = [rt.simulate_edges(0.2, shape=(128, 128), rng=seed) for seed in range(4)]
+        counts = rt.cooccurrence(images, radius=8, angles=16)
+        fitted = rt.fit(counts, bootstrap=0, sensitivity=False)
+        calls = {
+            "solve": lambda p: rt.solve(model, **small, progress=p),
+            "sweep": lambda p: rt.sweep(model, (1, 1.2), **small, cache=False, progress=p),
+            "evolve": lambda p: rt.evolve(model, [0.5], **small, progress=p),
+            "enhance": lambda p: rt.enhance(np.eye(40), comm=MPI.COMM_WORLD, progress=p),
+            "cooccurrence": lambda p: rt.cooccurrence(images, radius=4, progress=p),
+            "fit": lambda p: rt.fit(counts, bootstrap=0, sensitivity=False, progress=p),
+            "report": lambda p: rt.write_report(fitted, "report.html", progress=p),
+        }
+        for name, call in calls.items():
+            for rank in (0, 1):
+                def progress(*_):
+                    if MPI.COMM_WORLD.rank == rank:
+                        raise Stop(rank=rank)
+                try:
+                    call(progress)
+                    stopped = False
+                except (Stop, RuntimeError) as error:
+                    stopped = "Stop" in repr(error)
+                # A call may report on rank 0 alone.
+                agreed = set(MPI.COMM_WORLD.allgather(stopped))
+                assert agreed == {True} or (rank and agreed == {False}), name
+    """
+    script(code, ranks=2, timeout=120)
