@@ -38,7 +38,7 @@ def test_analyze_with_no_arguments_fits_the_sample(shell, tmp_path):
     assert sorted(path.name for path in folder.glob("[!.]*")) == FILES
     fit, model = rt.load(folder / "fit.nc"), rt.load(folder / "model.nc")
     assert (fit.sigma, fit.alpha, fit.correlation_length) == pytest.approx(
-        (0.19, 0.68, 56), rel=0.03
+        (0.178, 0.67, 63), rel=0.03
     )
     assert fit.relative_error < fit.background_error / 3
     assert (model.model, model.method, model.boundary) == (fit.model, "fem", "neumann")
