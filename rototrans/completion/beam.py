@@ -124,7 +124,7 @@ def _gain(
         return 0.0
     log_length, i, j = graph.log_length[here, link], int(u + 0.5), int(v + 0.5)
     stretch = log_length + graph.detours[i, j, 0] - state[LOG_SPACING]
-    odds *= spacing_density(stretch, state[SPACING_VAR] + graph.detours[i, j, 1])
+    odds *= spacing_density(stretch, state[SPACING_VAR] + graph.detours[i, j, 1], graph.gaps)
     if odds * ceiling <= needed:
         return 0.0
     if not math.isnan(graph.shortest):

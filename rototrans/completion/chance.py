@@ -4,8 +4,9 @@ import numpy as np
 
 # Above log(spots), for open curves and for loops, which chance seldom closes.
 BARS = (4.0, 0.0)  # `benchmarks/completion_accuracy.py chance` shows the margins
-ENDING = 0.5  # a link's toll on an open curve, so that chance does not lengthen it
-SAMPLING = 0.8  # and among edges, which the filter makes continuous even in noise
+ENDING = 0.9  # a link's toll on an open curve, so that chance does not lengthen it
+SAMPLING = 1.2  # and among edges, which the filter makes continuous even in noise
+OVERSHOOT = 0.4  # of the log of the highest density, among uniform spots
 FEWEST = 4  # neighbours from which a density is taken
 ACCIDENT = 4.0  # the most that one gap or corner counts against a stretch
 SUPPORTED = 0.56  # of a loop's length; a straight line and its way back have half at most
@@ -19,7 +20,8 @@ def surprise(distances: np.ndarray) -> np.ndarray:
     """
     counts = np.arange(1, distances.shape[1] + 1)
     used = counts >= min(FEWEST, counts[-1])
-    return np.log(np.pi * distances**2 / np.maximum(counts - 2, 1))[:, used].min(axis=1)
+    areas = np.pi * distances**2 / np.maximum(counts - 2, 1)
+    return np.log(areas[:, used].min(axis=1)) + OVERSHOOT
 
 
 def bar(count: int, closed: bool) -> float:

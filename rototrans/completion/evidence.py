@@ -14,12 +14,12 @@ import numpy as np
 from rototrans.completion.turns import NODES
 from rototrans.runtime.jit import kernel
 
+# `benchmarks/completion_tuning.py` tunes the constants of tracing again.
 # What a path has learnt: the columns of its state. From BELIEF on, the probability of each walk.
 EVIDENCE, STEPS, HEADING, TURN, LOG_SPACING, SPACING_VAR, BELIEF = range(7)
-GAPS = 0.03  # the share of links that ignore the spacing
-SCATTER = (0.03, 0.12)  # of the log of the spacing: the least, and what a new path expects
+SCATTER = (0.015, 0.12)  # of the log of the spacing: the least, and what a new path expects
 PEAK = 0.375  # of the density of the log of the spacing, times its scatter
-SWITCH = 0.02  # the chance, at each link, that a path changes to another walk
+SWITCH = 0.06  # the chance, at each link, that a path changes to another walk
 
 # These kernels allocate nothing, and counting references to their arrays would triple their time.
 inner = partial(kernel, error_model="numpy", _nrt=False)
@@ -39,6 +39,7 @@ class Graph(NamedTuple):
     table: np.ndarray  # from `turn_table`
     ceiling: np.ndarray  # its greatest value in each cell
     detours: np.ndarray  # from `detour_table`
+    gaps: float  # the share of links that ignore the spacing
     shortest: float  # log of the length that walk 0 is for, and walk j for 2^j times it; or NaN
 
 
@@ -50,11 +51,11 @@ def place(angle: float) -> float:
 
 
 @inner(inline="always")
-def spacing_density(stretch: float, variance: float) -> float:
+def spacing_density(stretch: float, variance: float, gaps: float) -> float:
     """Of log(length / spacing): Student's with 4 degrees of freedom, and a broad one for gaps."""
     usual, gap = 1 + stretch * stretch / (4 * variance), 1 + 2 * stretch * stretch
     usual = PEAK / (usual * usual * math.sqrt(usual * variance))
-    return (1 - GAPS) * usual + GAPS * 0.5 / (gap * math.sqrt(gap))
+    return (1 - gaps) * usual + gaps * 0.5 / (gap * math.sqrt(gap))
 
 
 @inner(inline="always")
@@ -110,7 +111,7 @@ def advance(graph: Graph, state: np.ndarray, node: int, onto: int) -> None:
         state[LOG_SPACING] += detour
     else:
         stretch, variance = log_length + detour - state[LOG_SPACING], state[SPACING_VAR]
-        density *= spacing_density(stretch, variance + doubt)
+        density *= spacing_density(stretch, variance + doubt, graph.gaps)
         link = 0
         while link < graph.neighbours.shape[1] and graph.neighbours[i, link] != j:
             link += 1

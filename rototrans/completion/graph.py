@@ -14,8 +14,8 @@ from rototrans.model.parameters import Model
 from rototrans.runtime.errors import InputError
 
 LINKS = 24  # from each spot
-LEAVING = 2.5  # evidence that a link loses at each end where it leaves an unbroken line
-BRIDGING = 2.0  # and that it gains across a gap between the ends of two lines
+LEAVING = 3.0  # evidence that a link loses at each end where it leaves an unbroken line
+GAPS = (0.005, 0.15)  # the share of links that ignore the spacing: of elements, and at lines' ends
 _OCTAVES = 8  # of length, for which a given model's Green's function is computed
 _SEEDS = (16, 4)  # links from each spot that start a path: with no orientation, and with one
 
@@ -48,7 +48,7 @@ def link_graph(
     ceiling = np.lib.stride_tricks.sliding_window_view(table.max(axis=2), (2, 2)).max(axis=(2, 3))
     if not (usable := ~tied & (lengths >= cutoff)).any():
         raise InputError(f"no spot has one of its {links} nearest past the cutoff of {cutoff:g}")
-    bonus = _ink_bonus(neighbours, lengths, joined)
+    bonus = _ink_bonus(neighbours, joined)
     offsets = xy[neighbours] - xy[:, None]
     return Graph(
         xy,
@@ -62,23 +62,21 @@ def link_graph(
         table,
         ceiling,
         detour_table(spots.theta is not None),
+        GAPS[joined is not None],
         shortest,
     )
 
 
-def _ink_bonus(
-    neighbours: np.ndarray, lengths: np.ndarray, joined: np.ndarray | None
-) -> np.ndarray:
-    """A contour follows a line as long as it lasts, and is expected to jump where it ends."""
+def _ink_bonus(neighbours: np.ndarray, joined: np.ndarray | None) -> np.ndarray:
+    """A contour follows a line as long as it lasts, and jumps only from its end to another's."""
     count, links = neighbours.shape
-    if joined is None or len(joined) < count / 4:
+    if joined is None:
         return np.zeros((count, links + 1))
     ends = np.bincount(joined.ravel(), minlength=count) < 2
     pairs = np.arange(count)[:, None] * count + neighbours
     inked = np.isin(pairs, np.r_[joined @ [count, 1], joined @ [1, count]])
     leaving = 2 - ends[:, None].astype(int) - ends[neighbours]
-    gap = (leaving == 0) & (lengths > 2.01 * np.median(lengths[:, 0]))
-    bonus = np.where(inked, 0, BRIDGING * gap - LEAVING * leaving)
+    bonus = np.where(inked, 0, -LEAVING * leaving)
     return np.pad(bonus, ((0, 0), (0, 1)), constant_values=-2 * LEAVING)
 
 

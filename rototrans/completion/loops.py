@@ -5,11 +5,15 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.spatial import ConvexHull, KDTree, QhullError
 
-from rototrans.completion.beam import grow
+from rototrans.completion.beam import grow, new_beam
 from rototrans.completion.chance import ACCIDENT, closes
 from rototrans.completion.evidence import EVIDENCE, states_along
 from rototrans.completion.tracing import Trace, Tracer
 
+KNOWN = 0.7  # evidence that each spot gains in mending: chance's density counted the loop's own
+_WIDE = 40  # paths that are grown side by side in mending
+_NEARLY = 6.0  # a loop further below the bar is not worth mending
+_EFFORT = (20_000, 8)  # links that mending may grow: for any input, and for each spot
 _SLACK = 3  # spots on each side of a weak link that are traced again
 _SWAPS = 3  # links of each loop nearby with which a weak one tries to change partners
 _DETOUR = 60  # links that a loop of any size may gain at once; a longer one may double
@@ -35,8 +39,13 @@ class LoopTracer(Tracer):
         if not found:
             best = next(filter(self._available, sorted(loops, key=self._rank)), None)
             found = [best] if best else self._hull()
+        self.beam = new_beam(self.graph, _WIDE, self.beam.patience)
+        self.effort = _EFFORT[0] + _EFFORT[1] * self.count
+        self.eager = self.graph._replace(
+            surprise=self.graph.surprise + KNOWN, odds=self.graph.odds * np.exp(KNOWN)
+        )
         for done, loop in enumerate(waiting := sorted(found, key=lambda one: -len(one.nodes))):
-            if loop in found:
+            if loop in found and loop.evidence > self.bar - _NEARLY:
                 self._mend(loop, found)
             self.progress("mending", done + 1, len(waiting))
         return sorted(found, key=self._rank)
@@ -69,7 +78,7 @@ class LoopTracer(Tracer):
     def _mend(self, loop: Trace, found: list[Trace]) -> None:
         """Try other ways past each weak link, which may be a short cut or a wrong join."""
         tried = np.zeros(self.count, bool)
-        while True:
+        while self.effort > 0:
             gains = np.where(tried[loop.spots], np.inf, self._gains(loop.nodes))
             if gains[weakest := gains.round(6).argmin()] > 0:
                 return
@@ -89,7 +98,9 @@ class LoopTracer(Tracer):
         for nodes in (start, self.reverse(start)):
             for allowed in (free, np.ones_like(free))[: 1 + crowded]:
                 depth = max(len(cut), _DETOUR)
-                if len(other := grow(self.graph, self.beam, allowed, nodes, depth, np.nan)[2]):
+                *_, other, spent = grow(self.eager, self.beam, allowed, nodes, depth, np.nan)
+                self.effort -= spent + len(cut) // 10
+                if len(other):
                     yield other
 
     def _swaps(self, cut: np.ndarray, loop: Trace, found: list[Trace]) -> Iterator[np.ndarray]:
@@ -124,7 +135,8 @@ class LoopTracer(Tracer):
         beaten = [one for one in found if one is loop or taken[one.spots].any()]
         rival = self._loop(nodes, ACCIDENT * loop.significant)
         if (
-            rival.evidence - self.bar <= sum(one.evidence - self.bar for one in beaten) + 1e-6
+            self._worth(rival) <= sum(map(self._worth, beaten)) + 1e-6
+            or rival.evidence < min(loop.evidence, self.bar)
             or rival.significant < loop.significant
             or _doubles_back(self.graph.xy[rival.spots])
         ):
@@ -135,6 +147,9 @@ class LoopTracer(Tracer):
         found.append(rival)
         self.free[rival.spots] = False
         return rival
+
+    def _worth(self, loop: Trace) -> float:
+        return loop.evidence + KNOWN * len(loop.nodes) - self.bar
 
     def _hull(self) -> list[Trace]:
         """The loop of last resort, for a few spots that only very sharp turns can close."""

@@ -50,8 +50,10 @@ def line_samples(relief: np.ndarray) -> Spots:
     from skimage.morphology import skeletonize
 
     blur = feature_scale(relief)
-    smooth, slope = _smoothed(relief, 0.6 * blur)
-    x, y = np.nonzero(skeletonize(smooth > INK * peak_level(smooth)[1]))
+    smooth, slope = _smoothed(relief, 0.5 * blur)
+    # Above half of the height nearby, lines that run close together stay apart.
+    crest = smooth > 0.55 * ndimage.maximum_filter(smooth, 2 * round(1.5 * blur) + 1)
+    x, y = np.nonzero(skeletonize(crest & (smooth > INK * peak_level(smooth)[1])))
     across = np.exp(0.5j * np.angle(ndimage.gaussian_filter(slope**2, blur)[x, y]))
     # The skeleton lies on whole pixels; the centroid across the line does not.
     offsets = np.linspace(-1.5, 1.5, 7) * blur

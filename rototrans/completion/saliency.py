@@ -26,7 +26,8 @@ from rototrans.runtime.progress import Progress, silent
 
 SPACINGS = 1.12 ** np.arange(9)  # that are tried, in usual gaps between neighbouring spots
 SAMPLED = 2.4  # px: the narrowest source whose field an image's pixels resolve
-_STEPS = 30  # of the power method, for each spacing
+_STEPS = 16  # of the power method, for each spacing
+_BLUNT = 0.45  # rad: a source that needs few harmonics is enough to compare spacings
 
 
 # The matrices are small, and OpenMP's threads do not survive into a forked worker.
@@ -128,6 +129,7 @@ def _prior(
 def _likeliest_spacing(spots: Spots, progress: Progress) -> float:
     """The spacing under whose prior each link of the leading mode has the greatest density."""
     spacings, unit, densities = usual_gap(spots.xy) * SPACINGS, spaced_prior(1), list[float]()
+    unit = Prior(replace(unit.model, source_angle=_BLUNT), unit.cutoff)
     for spacing in spacings:
         progress("choosing a model", len(densities), len(spacings))
         scaled = replace(spots, xy=(spots.xy - spots.xy[0]) / spacing)

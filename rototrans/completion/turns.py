@@ -38,6 +38,7 @@ WALKS = (
     *(_walk(0.7, turn) for turn in (0.03, 0.12, 0.35)),
     *(_walk(1.2, turn, blur=2.5) for turn in (0.06, 0.2, 0.5)),
     *(_walk(1.6, 0.07, curvature=curvature) for curvature in (-0.42, -0.2, 0.2, 0.42)),
+    *(_walk(2, 0.1, blur=2, curvature=curvature) for curvature in (-0.3, 0.3)),
 )
 """With no model, a path learns which of these it follows: smooth, cornered, blurred or round."""
 _WINDING = replace(_walk(0.7, 0.35), decay=3.0)  # it reaches every pair of angles
