@@ -78,8 +78,8 @@ def source():
 
 def image():
     b = spot_image(20 * shape_in_noise(20, 20, rng=7) + 128, (256, 256))
-    found = rt.closed_contours(b)
-    ours = race(ours=lambda: rt.closed_contours(b).field)["ours"]
+    found = rt.saliency(b)
+    ours = race(ours=lambda: rt.saliency(b).field)["ours"]
     verdict("256×256 image of 40 spots, to the full field", ours, at_most=2, unit=" s")
     start = time.perf_counter()
     *_, iterations = power_method(b[::-1].T, found.model, found.cutoff, 36, tol=1e-3, most=100)

@@ -133,7 +133,7 @@ class LoopTracer(Tracer):
         taken = np.zeros(self.count, bool)
         taken[nodes >> 1] = True
         beaten = [one for one in found if one is loop or taken[one.spots].any()]
-        rival = self._loop(nodes, ACCIDENT * loop.significant)
+        rival = self._loop(nodes, 2 * ACCIDENT * loop.significant)
         if (
             self._worth(rival) <= sum(map(self._worth, beaten)) + 1e-6
             or rival.evidence < min(loop.evidence, self.bar)

@@ -122,7 +122,7 @@ def leading_mode(nodes: Spots, prior: Prior, propagator: Propagator, tol: float 
 
 _UNSETTLED = (
     "no closed contour stands out under this model, so the eigenproblem has no clear solution; "
-    "raise sigma, lower decay, or give no model"
+    "raise sigma, lower decay or alpha, or give no model"
 )
 
 

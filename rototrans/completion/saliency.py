@@ -26,6 +26,7 @@ from rototrans.runtime.progress import Progress, silent
 
 SPACINGS = 1.12 ** np.arange(9)  # that are tried, in usual gaps between neighbouring spots
 SAMPLED = 2.4  # px: the narrowest source whose field an image's pixels resolve
+CORNERED = 1.7  # alpha for oriented spots, which may lie on no loop that Brownian turns can follow
 _STEPS = 16  # of the power method, for each spacing
 _BLUNT = 0.45  # rad: a source that needs few harmonics is enough to compare spacings
 
@@ -119,6 +120,8 @@ def _prior(
             prior = Prior(replace(prior.model, source_width=min(width, spacing / 5)), prior.cutoff)
     if model is not None:
         return given_prior(model, 0.9 * prior.cutoff / (model.speed or 1))
+    if spots.theta is not None:
+        prior = Prior(replace(prior.model, alpha=CORNERED), prior.cutoff)
     if cutoff is None:
         return prior
     # Paths must still last from a shorter cut-off to the next spot.

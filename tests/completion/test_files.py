@@ -57,7 +57,7 @@ def test_a_result_round_trips_and_opens_in_xarray(make, tmp_path):
     loaded = pickle.loads(pickle.dumps(rt.load(tmp_path / "result.nc")))
     assert type(loaded) is type(result)
     xr.testing.assert_identical(loaded.to_dataset(), result.to_dataset())
-    plain = xr.load_dataset(tmp_path / "result.nc")
+    plain = xr.load_dataset(tmp_path / "result.nc", engine="h5netcdf")
     assert plain["field"].dims == ("x", "y", "theta")
     assert plain.attrs["sigma"] == result.model.sigma
 
@@ -74,7 +74,7 @@ def test_the_stored_contours_open():
     assert old.contours == [list(range(8))]
     assert old.eigenvalue == pytest.approx(5.0957708e-07)
     assert old.eigensource.shape == old.eigensink.shape == (9, 8)
-    assert set(old.to_dataset()) == set(xr.load_dataset(STORED / "contours.nc"))
+    assert set(old.to_dataset()) == set(xr.load_dataset(STORED / "contours.nc", engine="h5netcdf"))
     np.testing.assert_allclose(old.saliency[:8], 1 / 8, rtol=0.05)
     np.testing.assert_allclose(np.hypot(*old.curves[0].T), 4, rtol=0.01)
     assert old.marginal.sel(x=3, y=3) > 10 * old.marginal.sel(x=0, y=0)
@@ -90,7 +90,7 @@ def test_complete_reads_degrees_and_writes_its_files(command):
     result = rt.load("out/completion.nc")
     np.testing.assert_allclose(result.sources, [(10.5, 20, np.pi / 6, 2)])
     assert (result.model.sigma, result.time) == (0.2, 5)
-    assert Image.open("out/completion.png").width > 500
+    assert rt.read_image("out/completion.png").shape[1] > 500
     with pytest.raises(rt.InputError, match="--overwrite"):
         command("complete from.csv to.txt --degrees -o out")
 
@@ -101,7 +101,7 @@ def test_contours_writes_a_table_that_it_can_read(command):
     table = np.genfromtxt("out/contours.csv", delimiter=",", names=True)
     assert table["spot"].tolist() == rt.load("out/contours.nc").contours[0] == list(range(20))
     np.testing.assert_array_equal(table["x"], SPOTS[:20, 0])
-    assert Image.open("out/contours.png").width > 500
+    assert rt.read_image("out/contours.png").shape[1] > 500
     assert "contour 0: 20 spots" in command("contours out/contours.csv --sigma 0.1 -o again")
     assert rt.load("again/contours.nc").model.sigma == 0.1
 

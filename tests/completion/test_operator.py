@@ -12,7 +12,7 @@ from rototrans.completion.links import angular_blur
 from rototrans.completion.modes import spot_propagator
 from rototrans.completion.prior import Prior
 from rototrans.completion.spots import Spots
-from rototrans.completion.stimuli import moved, shape_in_noise, spot_image
+from rototrans.completion.stimuli import gabor_path, moved, shape_in_noise, spot_image
 
 
 def test_the_eigenvalue_of_a_ring_of_edges_is_that_of_random_walks(circle):
@@ -166,3 +166,8 @@ CLUMP = np.vstack([np.random.default_rng(0).normal(0, 0.01, (5000, 2)), shape_in
 def test_what_the_eigenproblem_cannot_take_is_named(spots, options, message):
     with pytest.raises(rt.InputError, match=message):
         rt.saliency(spots, **options)
+
+
+def test_the_default_model_settles_on_oriented_spots_with_no_loop():
+    for seed in range(4):
+        assert rt.saliency(gabor_path(total=200, rng=seed)).saliency[:12].sum() > 0.5
