@@ -10,6 +10,7 @@ import click
 
 import rototrans
 from rototrans.commands.common import progress_display, say, writing_folder
+from rototrans.commands.histogram import plain_warnings
 from rototrans.commands.options import (
     PATH,
     group,
@@ -81,7 +82,7 @@ def command(
 
     comm, (stored, picture) = communicator(), (names := ["completion.nc", "completion.png"])
     choice, conventions = take(options, IMAGE_OPTIONS), take(options, TABLE_OPTIONS)
-    with writing_folder(names) as folder:
+    with writing_folder(names) as folder, plain_warnings():
         backdrop = None if image is None else rototrans.read_image(image, **choice)
         if sinks is not None:
             if across:

@@ -9,7 +9,7 @@ from click.core import ParameterSource
 import rototrans
 from rototrans.commands.common import progress_display, say, writing_folder
 from rototrans.commands.complete import describe, prior_options, save_figure, take_prior
-from rototrans.commands.histogram import _DETECTOR
+from rototrans.commands.histogram import _DETECTOR, plain_warnings
 from rototrans.commands.options import PATH, group, option, output_options, switch, take
 from rototrans.commands.reading import IMAGE_OPTIONS, TABLE_OPTIONS, image_options, table_options
 from rototrans.completion.options import EDGE_FILTER, READ_AS, READINGS
@@ -77,7 +77,7 @@ def command(spots: Path, output: Path | None, overwrite: bool, **given: Any) -> 
         else:
             _report(found, image, folder)
 
-    with writing_folder(names := _SOLVED if solve else _TRACED) as folder:
+    with writing_folder(names := _SOLVED if solve else _TRACED) as folder, plain_warnings():
         on_root(communicator(), work)
 
 

@@ -28,7 +28,7 @@ LAG = 12.0  # or this far below the best path of its own length
 _WARM = 5  # links, before which a path's evidence says little
 
 
-class Beam(NamedTuple):
+class Paths(NamedTuple):
     """The paths, as a tree. A *level* is a number of links, and a *slot* one path at a level."""
 
     nodes: np.ndarray  # [level, slot]
@@ -40,9 +40,9 @@ class Beam(NamedTuple):
     patience: float  # the most to which a strong path's grows
 
 
-def new_beam(graph: Graph, width: int, patience: float = PATIENCE) -> Beam:
+def new_beam(graph: Graph, width: int, patience: float = PATIENCE) -> Paths:
     count, walks = len(graph.xy), graph.table.shape[2]
-    return Beam(
+    return Paths(
         np.zeros((count + 2, width), np.int32),
         np.zeros((count + 2, width), np.int32),
         np.zeros((count + 2, width)),
@@ -54,7 +54,7 @@ def new_beam(graph: Graph, width: int, patience: float = PATIENCE) -> Beam:
 
 
 @inner()
-def _plant(graph: Graph, beam: Beam, start: np.ndarray) -> None:
+def _plant(graph: Graph, beam: Paths, start: np.ndarray) -> None:
     """Make `start` the only path."""
     state = beam.states[(len(start) - 1) % 2, 0]
     state[:] = 0
@@ -67,7 +67,7 @@ def _plant(graph: Graph, beam: Beam, start: np.ndarray) -> None:
 
 
 @inner(inline="always")
-def _visit(beam: Beam, level: int, slot: int, spot: int) -> tuple[int, int]:
+def _visit(beam: Paths, level: int, slot: int, spot: int) -> tuple[int, int]:
     """The level and slot at which a path passed `spot`; the level is -1 if it never did."""
     if beam.seen[spot] >= 0:
         for earlier in range(level - 1, beam.seen[spot] - 1, -1):
@@ -79,7 +79,7 @@ def _visit(beam: Beam, level: int, slot: int, spot: int) -> tuple[int, int]:
 
 @inner(inline="always")
 def _offer(
-    beam: Beam, level: int, slot: int, onto: int, score: float, filled: int, oriented: bool
+    beam: Paths, level: int, slot: int, onto: int, score: float, filled: int, oriented: bool
 ) -> int:
     """Note the loop that a link closes, or give it a slot at the next level. Returns the count.
 
@@ -134,7 +134,7 @@ def _gain(
 
 @inner()
 def _branch(
-    graph: Graph, beam: Beam, free: np.ndarray, level: int, alive: int, lead: int, floor: float
+    graph: Graph, beam: Paths, free: np.ndarray, level: int, alive: int, lead: int, floor: float
 ) -> int:
     """Offer every link that leaves a path above `floor`. Returns the slots filled.
 
@@ -172,7 +172,7 @@ def _range(scores: np.ndarray, level: int, filled: int) -> tuple[float, float]:
 
 
 @inner()
-def _settle(graph: Graph, beam: Beam, level: int, filled: int) -> int:
+def _settle(graph: Graph, beam: Paths, level: int, filled: int) -> int:
     """Compute the states of the paths that won a slot at `level`. Returns the best slot."""
     best = 0
     for slot in range(filled):
@@ -188,7 +188,7 @@ def _settle(graph: Graph, beam: Beam, level: int, filled: int) -> int:
 
 
 @kernel()
-def _path(beam: Beam, first: int, last: int, slot: int) -> np.ndarray:
+def _path(beam: Paths, first: int, last: int, slot: int) -> np.ndarray:
     """The nodes from level `first` to level `last` of the path that ends in `slot`."""
     path = np.empty(last - first + 1, np.int64)
     for level in range(last, first - 1, -1):
@@ -198,7 +198,7 @@ def _path(beam: Beam, first: int, last: int, slot: int) -> np.ndarray:
 
 @kernel()
 def grow(
-    graph: Graph, beam: Beam, free: np.ndarray, start: np.ndarray, depth: int, bar: float
+    graph: Graph, beam: Paths, free: np.ndarray, start: np.ndarray, depth: int, bar: float
 ) -> tuple[np.ndarray, float, np.ndarray, int]:
     """Extend the path `start` by up to `depth` links, through `free` spots.
 
@@ -229,7 +229,7 @@ def grow(
 
 
 @kernel()
-def promise(graph: Graph, beam: Beam, seeds: np.ndarray, depth: int) -> np.ndarray:
+def promise(graph: Graph, beam: Paths, seeds: np.ndarray, depth: int) -> np.ndarray:
     """The evidence that a few links add to each seed, a row of two nodes."""
     free, reached = np.ones(len(graph.xy), np.bool_), np.empty(len(seeds))
     for seed in range(len(seeds)):

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.spatial import KDTree
-from threadpoolctl import threadpool_limits
 
 from rototrans.completion.marks import INK, line_samples, oriented_marks
 from rototrans.completion.options import EDGE_FILTER, READINGS
@@ -106,7 +105,6 @@ def contents_of(source: Any, weights: ArrayLike | None = None) -> Contents:
     return source if isinstance(source, Contents) else read_spots(source)
 
 
-@threadpool_limits.wrap(1)
 def read_spots(image: Any, read_as: str | None = None, **detector: Any) -> Contents:
     """The spots of an image file or array, for `closed_contours`, `open_contours` and `saliency`.
 

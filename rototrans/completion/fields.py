@@ -18,7 +18,7 @@ from rototrans.model.points import oriented_points
 from rototrans.runtime.errors import InputError, require_positive
 from rototrans.runtime.parallel import Comm, communicator
 from rototrans.runtime.progress import Progress, silent
-from rototrans.solvers.stationary import check_request
+from rototrans.solvers.request import check_request
 from rototrans.spectral.green import stationary_attempt, to_tolerance
 
 

@@ -27,7 +27,6 @@ from rototrans.runtime.progress import Progress, silent
 Found = TypeVar("Found", bound=Contours)
 
 
-@threadpool_limits.wrap(1)  # see `saliency`
 def closed_contours(
     spots: Any,
     model: Model | None = None,
@@ -60,7 +59,6 @@ def closed_contours(
     )
 
 
-@threadpool_limits.wrap(1)
 def open_contours(
     spots: Any,
     model: Model | None = None,
@@ -80,6 +78,7 @@ def open_contours(
     )
 
 
+@threadpool_limits.wrap(1)  # the matrices are small, and threads that wait for them spin
 def _find(
     kind: type[Found],
     contents: Contents,

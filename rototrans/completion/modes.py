@@ -37,7 +37,7 @@ def spot_propagator(spots: Spots, prior: Prior) -> Propagator:
     return partial(propagate, link_spots(spots.xy, prior))
 
 
-class _Problem(NamedTuple):
+class _Posed(NamedTuple):
     """Q on flat vectors of unknowns, which are shaped like `start` when `emit` takes them."""
 
     apply: Propagator
@@ -46,7 +46,7 @@ class _Problem(NamedTuple):
     start: np.ndarray
 
 
-def _pose(nodes: Spots, prior: Prior, propagator: Propagator) -> _Problem:
+def _pose(nodes: Spots, prior: Prior, propagator: Propagator) -> _Posed:
     root, m = np.sqrt(nodes.weight)[:, None], np.arange(len(angular_blur(prior.model)))
     reverse = (-1.0) ** m
     if nodes.theta is None:  # the unknowns are the harmonics
@@ -78,7 +78,7 @@ def _pose(nodes: Spots, prior: Prior, propagator: Propagator) -> _Problem:
     def apply(vector: np.ndarray) -> np.ndarray:
         return absorb(root * propagator(root * emit(vector.reshape(start.shape)))).ravel()
 
-    return _Problem(apply, turn_round, emit, start)
+    return _Posed(apply, turn_round, emit, start)
 
 
 def growth(nodes: Spots, prior: Prior, propagator: Propagator, steps: int) -> float:

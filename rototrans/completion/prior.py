@@ -27,11 +27,6 @@ class Prior:
                 f"with decay {self.model.decay:g}, no contour lasts as far as the cut-off of "
                 f"{self.cutoff:.3g}; lower either, or give no model"
             )
-        if (reach := self.model.operator.reach(1)) > MAX_SPAN * self.model.source_width:
-            raise LimitError(
-                f"a cutoff of {self.cutoff:.3g} is too short beside the model's reach of "
-                f"{reach:.3g}, since the source must be narrower still; raise cutoff or decay"
-            )
 
     def reach(self, depth: float) -> float:
         """The distance over which P falls by exp(-depth)."""
@@ -56,7 +51,13 @@ def given_prior(model: Model, cutoff: float) -> Prior:
     if (distance := model.speed * cutoff or model.operator.travel(cutoff, 1)) == 0:
         raise InputError("with speed = 0 and no diffusion in the plane, no contour leaves its spot")
     width = min(max(model.source_width, distance / 15), distance / 3)
-    return Prior(replace(model, source_width=width), cutoff)
+    prior = Prior(replace(model, source_width=width), cutoff)
+    if (reach := model.operator.reach(1)) > MAX_SPAN * width:
+        raise LimitError(
+            f"a cutoff of {cutoff:.3g} is too short beside the model's reach of {reach:.3g}, "
+            "since the source must be narrower still; raise cutoff or decay"
+        )
+    return prior
 
 
 def lattice_prior(prior: Prior) -> Prior:

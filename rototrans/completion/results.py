@@ -95,6 +95,3 @@ class CompletionField(Stored):
             float(attrs["time"]) if "time" in attrs else None,
             dataset.get("density"),
         )
-
-
-from rototrans.completion.traced import ClosedContours as ClosedContours  # noqa

@@ -31,8 +31,7 @@ _STEPS = 16  # of the power method, for each spacing
 _BLUNT = 0.45  # rad: a source that needs few harmonics is enough to compare spacings
 
 
-# The matrices are small, and OpenMP's threads do not survive into a forked worker.
-@threadpool_limits.wrap(1)
+@threadpool_limits.wrap(1)  # the matrices are small, and threads that wait for them spin
 def saliency(
     spots: Any,
     model: Model | None = None,
