@@ -47,7 +47,9 @@ def write_netcdf(dataset: xr.Dataset, path: PathLike) -> None:
     import h5netcdf
     from xarray.backends import H5NetCDFStore
 
-    dataset = dataset.drop_encoding()
+    # Beside pandas 3, older releases of xarray cannot write texts that are held as objects.
+    texts = {name: array.astype(str) for name, array in dataset.items() if array.dtype.kind == "O"}
+    dataset = dataset.assign(texts).drop_encoding()
     for variable in dataset.variables.values():
         if variable.ndim and variable.size and variable.dtype.kind in "fiu":
             variable.encoding = {"fletcher32": True, "contiguous": False}
