@@ -44,13 +44,14 @@ class Recipe(NamedTuple):
 
 
 # `benchmarks/lines.py tune` finds these, for images whose noise is as below beside their lines.
-CLEAR = Recipe(0.33, 2.5, 0.99, 1.3, 0.6, 0.05, 0.75, 1.8, 0.152, 0.9, 0.2, 0.36, 5.62, 0.17, 0.2)
-NOISY = Recipe(0.42, 2.0, 0.85, 2.0, 1.0, 0.1, 0.9, 1.2, 0.18, 0.6, 0.275, 0.2, 4.5, 0.17, 0.2)
-NOISE = (0.13, 0.3)
+CLEAR = Recipe(0.33, 3.25, 0.99, 1.69, 0.6, 0.05, 0.75, 1.8, 0.152, 0.9, 0.2, 0.61, 5.6, 0.13, 0.2)
+NOISY = Recipe(0.42, 2.0, 0.85, 2.0, 1.69, 0.1, 0.9, 1.38, 0.18, 0.6, 0.275, 0.2, 4.5, 0.17, 0.2)
+NOISE = (0.12, 0.28)
 
 ORIENTATIONS = 12
 _DEPTH = 4.5
 _WORKING_WIDTH = 4.0  # px; an image is shrunk as far as leaves its lines this wide
+_NARROWEST = 2.0  # px, as thinner lines spread over two pixels
 _BACKGROUND = 3.3  # line widths; whatever is wider is no line
 _NEIGHBOURHOOD = 5.5  # line widths, over which the local spread is taken
 _LEAST_NOISE = 0.03  # of the lines' contrast, which is assumed even of a drawing
@@ -99,7 +100,7 @@ def enhanced(
     widths = None if width is None else require_widths(width, plane)
     found, result = survey(plane), np.zeros(plane.values.shape, np.float32)
     widths = widths or [found.width]
-    for size in widths if plane.unit else ():
+    for size in np.maximum(widths, _NARROWEST).tolist() if plane.unit else ():
         factor = max(int(size / _WORKING_WIDTH), 1)
         small = plane.shrunk(factor)
         recipe = suited_recipe(noise_ratio(small, found.contrast, size / factor))

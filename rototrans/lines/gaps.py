@@ -21,11 +21,11 @@ class Walk(NamedTuple):
     source_angle: float
 
 
-# `benchmarks/lines.py tune_gaps` finds these.
-READING = Reading(1.0, 0.3, 0.7, 3.5, 0.4, 2.0, 1.0)
-ODDS = Odds(0.4, 0.25, 0.6, 5.0, 14.0, 5.0)
-WALK = Walk(0.12, 0.08, 1.0, 0.2)
-PROBABILITY = 0.3
+# `benchmarks/gaps.py tune` finds these.
+READING = Reading(0.667, 0.467, 1.0, 4.55, 0.4, 0.5, 0.15, 2.25, 0.1)
+ODDS = Odds(0.4, 0.3, 0.3, 5.07, 8.0, 4.0, 8.0, 1.88, 1.35, 1.5)
+WALK = Walk(0.12, 0.104, 1.6, 0.179)
+PROBABILITY = 0.2
 _USUAL = 2.5  # px
 _LONGEST = 48.0  # px, for such lines
 
@@ -37,6 +37,12 @@ class Bridge(NamedTuple):
     width: np.ndarray
     probability: float
     to_side: bool
+
+    def span(self, mask: np.ndarray) -> np.ndarray:
+        """The points from where it leaves one line to where it enters the other, if it does."""
+        open_ = np.flatnonzero(~values_at(mask, self.z, False))
+        padded = np.pad(self.z, 1, "edge")
+        return ((padded[1:] + padded[:-1]) / 2)[open_[0] : open_[-1] + 2] if len(open_) else open_
 
 
 def find_links(
@@ -53,13 +59,14 @@ def find_links(
     model = model or Model(*walk).in_units_of(1 / scale)
     if not len(ends.z):
         return [], model
-    green = Green(model, max_gap or _LONGEST * scale)
+    longest = max_gap or _LONGEST * scale
+    green = Green(model, longest + 2 * float(np.median(ends.width)))
     cell = _LONGEST * scale / 2
     area = (
         len(np.unique(np.floor(centres.z.real / cell) + 1j * np.floor(centres.z.imag / cell)))
         * cell**2
     )
-    pairs, cut = pair_ends(ends, side_weights(ends, centres, green, odds), green, odds, area)
+    pairs, cut = pair_ends(ends, centres, green, odds, area)
     pairs = likeliest_pairs(pairs, least)
     variance = doubt(ends, odds) ** 2 + model.source_angle**2 / 2
     starts = [_Tip(*tip) for tip in zip(ends.z, ends.theta, variance, ends.width, strict=True)]
@@ -71,10 +78,11 @@ def find_links(
     left = ends.chosen(free)
     options = [(centres, odds.side)]
     if links:
-        drawn = (
-            np.concatenate(parts)
-            for parts in zip(*((k.z[::2], k.width[::2]) for k in links), strict=True)
-        )
+        parts = [
+            (k.z, k.width, np.full(len(k.z), ends.piece[i]), 0 * k.z)
+            for k, i in zip(links, pairs.start, strict=True)
+        ]
+        drawn = (np.concatenate(column)[::2] for column in zip(*parts, strict=True))
         options.append((Centres(*drawn), odds.side * odds.fork))
     total = np.ones(len(free))
     best: dict[int, tuple[float, complex, float]] = {}
@@ -83,12 +91,12 @@ def find_links(
             total[i] += (weight := weight * factor * cut[free[i]])
             if i not in best or weight > best[i][0]:
                 best[i] = weight, targets.z[j], theta
-    for i, (weight, z, theta) in best.items():
-        if (probability := weight / total[i]) >= least:
+    for i, (_, z, theta) in best.items():
+        if (probability := 1 - 1 / total[i]) >= least:
             start = starts[free[i]]
             curve = _curve(start, start._replace(z=z, theta=theta), model)
             links.append(Bridge(*curve, probability, True))
-    return [link for link in links if not values_at(mask, link.z, False).all()], model
+    return [link for link in links if 0 < abs(np.diff(link.span(mask))).sum() <= longest], model
 
 
 class _Tip(NamedTuple):

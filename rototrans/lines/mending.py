@@ -14,7 +14,7 @@ from rototrans.files.images import as_picture
 from rototrans.files.pixels import Picture
 from rototrans.files.storage import Stored, model_from
 from rototrans.histogram.detect import masked
-from rototrans.lines.ends import rows, values_at
+from rototrans.lines.ends import rows
 from rototrans.lines.gaps import PROBABILITY, Bridge, draw, find_links
 from rototrans.model.parameters import Model
 from rototrans.runtime.atomic import PathLike, atomic
@@ -157,9 +157,7 @@ def _lines(picture: Picture, threshold: float | None, dark: bool | None) -> np.n
 
 
 def _row(link: Bridge, mask: np.ndarray) -> list[float]:
-    """Its ends are where it leaves one line and enters the other."""
-    open_ = np.flatnonzero(~values_at(mask, link.z, False))
-    z = link.z[max(open_[0] - 1, 0) : open_[-1] + 2]
+    z = link.span(mask)
     shape = [abs(np.diff(z)).sum(), link.width.mean(), link.probability, link.to_side]
     return [*rows(z[[0, -1]]).ravel(), *shape]
 

@@ -14,6 +14,7 @@ from rototrans.runtime.errors import LimitError
 
 MAX_CANDIDATES = 30_000_000
 _ROUNDS = 40
+_TRUE, _CUT = 0.5, 2.0  # ends of each kind that are assumed at each width, before any is seen
 _ARRIVALS = np.linspace(-1.2, 1.2, 25)  # rad from the chord, at which a link may meet a side
 
 
@@ -26,6 +27,10 @@ class Odds(NamedTuple):
     side: float  # and of joining a line's side
     fork: float  # and a link's side, since one gap may have taken a whole junction
     thicker: float  # the power by which a line is less likely to join a thinner one's side
+    corner: float  # how much a corner that points at an end attracts it
+    apart: float  # a factor on links between parts of the mask that nothing else connects
+    stub: float  # the length, in widths, below which an end may be a mere bump
+    wide: float  # the power by which ends wider than most are less often true ones
 
 
 class Chosen(NamedTuple):
@@ -89,7 +94,9 @@ class Green:
 
 @lru_cache(4)
 def _table(model: Model, longest: float) -> tuple[np.ndarray, np.ndarray]:
-    return link_table(Prior(model, 0.0), longest)
+    lengths, table = link_table(Prior(model, 0.0), longest)
+    kept = np.r_[0 : len(lengths) - 1 : 3, len(lengths) - 1]
+    return lengths[kept], table[kept]
 
 
 def _facing(ends: Ends, z: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
@@ -112,6 +119,10 @@ def doubt(ends: Ends, odds: Odds) -> np.ndarray:
     return np.minimum(odds.doubt * np.hypot(ends.width, 1) / ends.length, 1)
 
 
+def _trust(ends: Ends, odds: Odds) -> np.ndarray:
+    return 1 / (1 + (odds.stub * (ends.width + 1) / ends.length) ** 6)
+
+
 def side_weights(ends: Ends, centres: Centres, green: Green, odds: Odds) -> Chosen:
     """For each end that has one ahead, the likeliest centre to join, and the weight of them all."""
     i, j = _facing(ends, centres.z, green.longest)
@@ -121,6 +132,9 @@ def side_weights(ends: Ends, centres: Centres, green: Green, odds: Odds) -> Chos
     density = green(gap, ends.theta[i], blur, _ARRIVALS, 0 * blur)
     weight = density.sum(axis=1) * (_ARRIVALS[1] - _ARRIVALS[0])
     weight *= np.minimum((centres.width[j] + 1.5) / (ends.width[i] + 1), 1) ** odds.thicker
+    weight *= np.where(ends.piece[i] == centres.piece[j], 1, odds.apart)
+    weight *= _trust(ends, odds)[i]
+    weight *= np.exp(odds.corner * np.clip(-(centres.corner[j] * abs(gap) / gap).real, 0, 0.3))
     order = np.lexsort((-weight, i))
     best = order[np.diff(i[order], prepend=-1) > 0]
     arrival = np.angle(gap[best]) + _ARRIVALS[density[best].argmax(axis=1)]
@@ -128,7 +142,7 @@ def side_weights(ends: Ends, centres: Centres, green: Green, odds: Odds) -> Chos
 
 
 def pair_ends(
-    ends: Ends, sides: Chosen, green: Green, odds: Odds, area: float
+    ends: Ends, centres: Centres, green: Green, odds: Odds, area: float
 ) -> tuple[Chosen, np.ndarray]:
     """The candidate pairs, and for each end the odds that a gap made it.
 
@@ -142,13 +156,17 @@ def pair_ends(
     arrival = ends.theta[j] + np.pi
     link = green(gap, ends.theta[i], blur[i], (arrival - np.angle(gap))[:, None], blur[j])[:, 0]
     link *= odds.pair * 2 * np.pi * area * np.exp(-(((size[i] - size[j]) / odds.likeness) ** 2) / 2)
-    count = len(size)
+    link *= np.where(ends.piece[i] == ends.piece[j], 1, odds.apart)
+    link *= np.maximum(*_trust(ends, odds)[[i, j]])
+    count, blunt = len(size), np.exp(odds.wide * np.clip(size - np.median(size), 0, 1.5))
+    sides = side_weights(ends, centres, green, odds)
     side = np.bincount(sides.start, odds.side * sides.probability, count)
     classes = np.exp(-(((size[:, None] - np.arange(0, size.max() + 1, 0.25)) / odds.likeness) ** 2))
     classes /= classes.sum(axis=1, keepdims=True)
     alone, to_i, to_j = np.full(count, 0.5), np.zeros(len(i)), np.zeros(len(i))
     for _ in range(_ROUNDS):
-        true, cut = (classes @ (share @ classes + 1) for share in (alone, 1 - alone))
+        true, cut = classes @ (alone @ classes + _TRUE), classes @ ((1 - alone) @ classes + _CUT)
+        true /= blunt
         scale = np.sqrt(cut) / true
         weight, free = link * scale[i] * scale[j], 1 + side * cut / true
         total = free + np.bincount(i, to_i, count) + np.bincount(j, to_j, count)
@@ -158,6 +176,11 @@ def pair_ends(
         )
         to_i, to_j = weight / spare_j, weight / spare_i
         alone = 1 / (free + np.bincount(i, to_i, count) + np.bincount(j, to_j, count))
+    # To join the side of the last stretch of a line is no rival to joining its end.
+    met = np.full(count, np.inf, complex)
+    met[sides.start] = centres.z[sides.stop]
+    for spare, one, other in ((spare_i, i, j), (spare_j, j, i)):
+        spare -= (free[one] - 1) * (abs(met[one] - ends.z[other]) < ends.length[other])
     return Chosen(i, j, arrival, weight / (weight + spare_i * spare_j)), cut / true
 
 

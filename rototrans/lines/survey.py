@@ -14,7 +14,7 @@ MAD = 1.4826  # a normal distribution's standard deviation, over the median of i
 _SIGNIFICANT = 3.5  # standard deviations of the curvature
 _FAINTEST = 1e-4  # of the image's range; below it lies rounding
 _WIDEST = 1 / 8  # of the image's shorter side
-_PIXELS = 3.0  # px², which pixels and their differences add to the square of a width
+_PIXELS = 6.5  # px², which pixels and their differences add to the square of a width
 _POINTS = 50_000  # on lines, at each scale
 _BAR = math.sqrt(2 / (np.pi * math.e))  # the strength of a bar of contrast 1, at its best scale
 
@@ -27,7 +27,7 @@ class Survey(NamedTuple):
 
 
 def survey(plane: Plane) -> Survey:
-    """The medians over the lines' length, weighted by contrast.
+    """The medians over the lines' length, weighted by how far they rise above the noise.
 
     A bar's curvature, times the square of the blur, is largest at a blur of half its width.
     """
@@ -54,7 +54,7 @@ def survey(plane: Plane) -> Survey:
         shift = (coarser - finer)[best] / (2 * (2 * here - finer - coarser)[best])
         widths.append(2 ** ((number + shift) / 2))
         strengths.append(here[best])
-        weights.append((here[best] - floor) * stride * step**2 / widths[-1])
+        weights.append((here[best] - floor) ** 1.5 * stride * step**2 / widths[-1])
     width, strength, weight = map(np.concatenate, (widths, strengths, weights))
     if not weight.sum() > 0:
         return Survey(NO_LINES, 0.0)
@@ -73,7 +73,8 @@ def _ridges(plane: Plane, scale: float) -> tuple[np.ndarray, float]:
     up, down = np.minimum(y + 1, len(values) - 1), np.maximum(y - 1, 0)
     curvatures = np.array([values[y, right] + values[y, left], values[up, x] + values[down, x]])
     # The lower quartile, since lines may cover much of the image. It is 0.32 deviations.
-    quartile = np.quantile(abs(curvatures - 2 * values[y, x]), 0.25) if len(y) else 0
+    # A scanning microscope's noise is stronger along one axis.
+    quartile = np.quantile(abs(curvatures - 2 * values[y, x]), 0.25, axis=1).max() if len(y) else 0
     return strength, max(_SIGNIFICANT * float(quartile) / 0.32 * scale**2, _FAINTEST)
 
 
