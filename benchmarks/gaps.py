@@ -2,7 +2,7 @@
 
     python benchmarks/gaps.py vessels DRIVE     the last ten retinas' marked vessels
     python benchmarks/gaps.py outlines BSDS     the first person's outlines in each .mat file
-    python benchmarks/gaps.py tune DRIVE        the constants of lines/gaps.py, on the first ten
+    python benchmarks/gaps.py tune DRIVE        the constants of lines/joining.py, on the first ten
 
 Discs of radius 4 to 12 px, centred anywhere on the centre lines and 10 px apart, are cut out.
 """
@@ -18,7 +18,7 @@ from skimage.morphology import isotropic_closing, isotropic_dilation, skeletoniz
 from timing import verdict
 
 import rototrans as rt
-from rototrans.lines import gaps
+from rototrans.lines import joining
 from rototrans.lines.ends import trace
 
 EIGHT = np.ones((3, 3), bool)
@@ -57,16 +57,18 @@ def shares(mend, cases):
 
 def straight_joins(mask, longest=30, slant=0.6):
     """The same ends, nearest first, where both point at each other."""
-    ends, links, used = trace(mask, gaps.READING)[1], [], set()
+    ends, links, used = trace(mask, joining.READING)[1], [], set()
     gap = ends.z - ends.z[:, None]
     facing = abs(np.angle(gap * np.exp(-1j * ends.theta)[:, None])) < slant
     pairs = np.argwhere(np.triu(facing & facing.T & (abs(gap) < longest), 1))
     for i, j in sorted(pairs.tolist(), key=lambda pair: abs(gap[*pair])):
         if used.isdisjoint((i, j)):
             used.update((i, j))
-            z, width = (np.linspace(*values[[i, j]], 2 * longest) for values in (ends.z, ends.width))
-            links.append(gaps.Bridge(z, width, 1, False))
-    return gaps.draw(mask, links)
+            z, width = (
+                np.linspace(*values[[i, j]], 2 * longest) for values in (ends.z, ends.width)
+            )
+            links.append(joining.Bridge(z, width, 1, False))
+    return joining.draw(mask, links)
 
 
 def compare(truths, count):
@@ -79,11 +81,12 @@ def compare(truths, count):
         "nothing": lambda mask: mask,
         "closing, radius 8": lambda mask: isotropic_closing(mask, 8),
         "straight joins": straight_joins,
+        "close_gaps, probability 0.8": lambda mask: rt.close_gaps(mask, probability=0.8).image,
         "close_gaps": lambda mask: rt.close_gaps(mask).image,
     }.items():
         found = shares(mend, cases)
         print(f"| {name} |", " | ".join(f"{share:.0f}" for share in found), "|")
-    ends = sum(len(trace(truth, gaps.READING)[1].z) for truth in truths)
+    ends = sum(len(trace(truth, joining.READING)[1].z) for truth in truths)
     links = [rt.close_gaps(truth).links for truth in truths]
     joined = sum(2 * len(table) - table["to_side"].sum() for table in links)
     print(f"With nothing cut, {joined} of {ends} ends are joined.")
@@ -104,14 +107,16 @@ def outlines(folder):
 def tune(folder, *steps):
     rng = np.random.default_rng(0)
     cases = [cut(truth, rng, 40) for truth in marked(folder, TUNING)]
-    groups = gaps.READING, gaps.ODDS, gaps.WALK
+    groups = joining.READING, joining.ODDS, joining.WALK
     names = [name for group in groups for name in group._fields]
-    start = namedtuple("Constants", [*names, "least"])(*sum(groups, ()), gaps.PROBABILITY)
+    start = namedtuple("Constants", [*names, "least"])(*sum(groups, ()), joining.PROBABILITY)
 
     def cost(tried):
         constants = [group._make(getattr(tried, n) for n in group._fields) for group in groups]
         restored, true, near, *_ = shares(
-            lambda mask: gaps.draw(mask, gaps.find_links(mask, None, None, tried.least, constants)[0]),
+            lambda mask: joining.draw(
+                mask, joining.find_links(mask, None, None, tried.least, constants)[0]
+            ),
             cases,
         )
         return 200 - restored - 0.35 * (true + near)

@@ -8,7 +8,11 @@ from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
 from rototrans.files.pixels import grown
+from rototrans.runtime.errors import LimitError
 
+MAX_ENDS = 200_000
+BATCH = 400  # ends that are worked on at once
+_LONGEST_PATH = 500  # px
 _PRUNINGS = 2
 _AROUND = 21  # points of a centre line, among which a corner shows
 _SECTIONS, _ACROSS = 24, 10  # across an end, and the samples on each side of its axis
@@ -47,7 +51,7 @@ class Ends(NamedTuple):
     length: np.ndarray  # of the stretch from which the direction was taken
     piece: np.ndarray
 
-    def chosen(self, which: np.ndarray) -> "Ends":
+    def chosen(self, which: np.ndarray | slice) -> "Ends":
         return Ends(*(column[which] for column in self))
 
 
@@ -75,15 +79,18 @@ def trace(mask: np.ndarray, reading: Reading) -> tuple[Centres, Ends]:
     while not least or least * reading.drop < thickness.max():
         on = thickness >= least
         paths, joined = _branches(at[on], side, (reading.skip + 3 * reading.look) * thickness.max())
-        ends = _along_skeleton(paths, joined, Centres(*(part[on] for part in centres)), reading)
-        ends = _refined(mask, ends.chosen(ends.width >= reading.drop * least), reading)
-        room = _room_ahead(mask, ends)
-        free = values_at(np.broadcast_to(True, mask.shape), room, False).mean(axis=1) > 0.5
-        # A wide line that is cut beside a thin branch seems to run on into it. Without the thin
-        # lines it has an end, with nothing ahead.
-        if least:
-            free &= values_at(mask, room, True).mean(axis=1) < reading.clear
-        found.append(ends.chosen(free))
+        thick = Centres(*(part[on] for part in centres))
+        for start in range(0, len(paths) + 1, BATCH):
+            some = slice(start, start + BATCH)
+            ends = _along_skeleton(paths[some], joined[some], thick, reading)
+            ends = _refined(mask, ends.chosen(ends.width >= reading.drop * least), reading)
+            room = _room_ahead(mask, ends)
+            free = values_at(np.broadcast_to(True, mask.shape), room, False).mean(axis=1) > 0.5
+            # A wide line that is cut beside a thin branch seems to run on into it. Without the
+            # thin lines it has an end, with nothing ahead.
+            if least:
+                free &= values_at(mask, room, True).mean(axis=1) < reading.clear
+            found.append(ends.chosen(free))
         least = max(1.5 * least, _THIN)
     return centres, _distinct(Ends(*map(np.concatenate, zip(*found, strict=True))))
 
@@ -131,9 +138,14 @@ def _branches(at: np.ndarray, side: int, length: float) -> tuple[np.ndarray, np.
         np.where(linked, around, -1).max(axis=1),
     )
     path = [np.flatnonzero(degree == 1)]
+    if len(path[0]) > MAX_ENDS:
+        raise LimitError(
+            f"the mask has {len(path[0]):,} ends, over the limit of {MAX_ENDS:,}; remove its "
+            "specks, or cut it into tiles"
+        )
     path.append(first[path[0]])
     joined = degree[path[1]] > 2
-    while len(path) < length + 16 and (path[-1] >= 0).any():
+    while len(path) < min(length + 16, _LONGEST_PATH) and (path[-1] >= 0).any():
         before, here = path[-2:]
         onward = np.where(first[here] == before, last[here], first[here])
         path.append(np.where((here >= 0) & (degree[here] == 2), onward, -1))
@@ -161,8 +173,8 @@ def _along_skeleton(
     variance = _mean(centred**2, weights)
     step = _mean(z * centred, weights) / variance
     start = z[np.arange(len(z)), skip[:, 0].astype(int)]
-    columns = np.angle(-step), width, np.sqrt(12 * variance + 1)
-    return Ends(start, *(column[:, 0] for column in columns), centres.piece[paths[:, 0]])
+    theta, length = np.angle(-step[:, 0]), np.sqrt(12 * variance[:, 0] + 1)
+    return Ends(start, theta, width[:, 0], length, centres.piece[paths[:, 0]])
 
 
 def _refined(mask: np.ndarray, ends: Ends, reading: Reading) -> Ends:
@@ -176,7 +188,7 @@ def _refined(mask: np.ndarray, ends: Ends, reading: Reading) -> Ends:
 
 
 def _between_sides(mask: np.ndarray, ends: Ends, reading: Reading) -> Ends:
-    """Better ones: a straight line through the middles of cross-sections that have the line's width.
+    """Better ones: a straight line through the middles of sections that have the usual width.
 
     That leaves out the sections that a slanting cut narrows, or a junction widens.
     """

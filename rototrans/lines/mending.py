@@ -15,7 +15,7 @@ from rototrans.files.pixels import Picture
 from rototrans.files.storage import Stored, model_from
 from rototrans.histogram.detect import masked
 from rototrans.lines.ends import rows
-from rototrans.lines.gaps import PROBABILITY, Bridge, draw, find_links
+from rototrans.lines.joining import PROBABILITY, Bridge, draw, find_links
 from rototrans.model.parameters import Model
 from rototrans.runtime.atomic import PathLike, atomic
 from rototrans.runtime.errors import InputError, LimitError, require_positive

@@ -8,11 +8,11 @@ from scipy.spatial import KDTree
 
 from rototrans.completion.links import link_table
 from rototrans.completion.prior import Prior
-from rototrans.lines.ends import Centres, Ends, rows
+from rototrans.lines.ends import BATCH, Centres, Ends, rows
 from rototrans.model.parameters import Model
 from rototrans.runtime.errors import LimitError
 
-MAX_CANDIDATES = 30_000_000
+MAX_CANDIDATES = 10_000_000
 _ROUNDS = 40
 _TRUE, _CUT = 0.5, 2.0  # ends of each kind that are assumed at each width, before any is seen
 _ARRIVALS = np.linspace(-1.2, 1.2, 25)  # rad from the chord, at which a link may meet a side
@@ -95,14 +95,18 @@ class Green:
 @lru_cache(4)
 def _table(model: Model, longest: float) -> tuple[np.ndarray, np.ndarray]:
     lengths, table = link_table(Prior(model, 0.0), longest)
+    strength = abs(table).max(axis=(0, 1, 2))
+    size = np.flatnonzero(strength > 1e-3 * strength[0])[-1] + 1  # the harmonics that matter
     kept = np.r_[0 : len(lengths) - 1 : 3, len(lengths) - 1]
-    return lengths[kept], table[kept]
+    return lengths[kept], table[kept, :, :size, :size]
 
 
-def _facing(ends: Ends, z: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
-    """Each end with each point of `z` that lies ahead of it, in a disc that touches it."""
+def _facing(
+    ends: Ends, z: np.ndarray, other: KDTree, longest: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each end with each point of `z`, whose tree is `other`, in a disc ahead of it."""
     middles = ends.z + np.exp(1j * ends.theta) * 0.4 * longest
-    one, other = KDTree(rows(middles)), KDTree(rows(z))
+    one = KDTree(rows(middles))
     if (count := one.count_neighbors(other, 0.6 * longest)) > MAX_CANDIDATES:
         raise LimitError(
             f"{len(middles):,} ends could be linked in {count:,} ways, over the limit of "
@@ -125,7 +129,15 @@ def _trust(ends: Ends, odds: Odds) -> np.ndarray:
 
 def side_weights(ends: Ends, centres: Centres, green: Green, odds: Odds) -> Chosen:
     """For each end that has one ahead, the likeliest centre to join, and the weight of them all."""
-    i, j = _facing(ends, centres.z, green.longest)
+    tree, found = KDTree(rows(centres.z)), []
+    for start in range(0, len(ends.z) + 1, BATCH):
+        some = _sides(ends.chosen(slice(start, start + BATCH)), centres, tree, green, odds)
+        found.append(some._replace(start=some.start + start))
+    return Chosen(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def _sides(ends: Ends, centres: Centres, tree: KDTree, green: Green, odds: Odds) -> Chosen:
+    i, j = _facing(ends, centres.z, tree, green.longest)
     gap, blur = centres.z[j] - ends.z[i], doubt(ends, odds)[i]
     beyond = abs(gap) > ends.width[i] + 1.5  # past the end's own tip
     i, j, gap, blur = i[beyond], j[beyond], gap[beyond], blur[beyond]
@@ -150,7 +162,7 @@ def pair_ends(
     each kind is, at each width, is estimated from the ends themselves, so that few links are made
     where few line up. Belief propagation gives a link's probability, as an end can have only one.
     """
-    i, j = _facing(ends, ends.z, green.longest)
+    i, j = _facing(ends, ends.z, KDTree(rows(ends.z)), green.longest)
     i, j = i[i < j], j[i < j]
     gap, blur, size = ends.z[j] - ends.z[i], doubt(ends, odds), np.log1p(ends.width)
     arrival = ends.theta[j] + np.pi

@@ -1,15 +1,20 @@
-"""Cutting a plane into tiles that overlap, and sharing them among ranks."""
+"""Cutting a plane into tiles that overlap, and sharing them among ranks and threads."""
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from itertools import product
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from rototrans.runtime.cores import available_cores
 from rototrans.runtime.parallel import Comm, large, together
 from rototrans.runtime.progress import Progress
 
 TILE = 1024  # px along a side, with the margins
+_THREADS = 4  # each holds a tile's score, about 0.25 GB
 
 Window = tuple[slice, ...]
 
@@ -27,11 +32,18 @@ def by_tiles(
     """
     tiles = list(product(*(_spans(size, margin) for size in shape)))[comm.rank :: comm.size]
     pieces = []
-    with together(comm, BaseException):
-        for done, tile in enumerate(tiles):
-            progress("tiles", done, len(tiles))
-            window, inside, place = zip(*tile, strict=True)
-            pieces.append((place, work(window)[inside].copy()))
+
+    def one(tile: tuple[Window, ...]) -> tuple[Window, np.ndarray]:
+        window, inside, place = zip(*tile, strict=True)
+        return place, work(window)[inside].copy()
+
+    threads = min(available_cores(), _THREADS, len(tiles))
+    with together(comm, BaseException), threadpool_limits(1), ExitStack() as stack:
+        pool = ThreadPoolExecutor(max(threads, 1))
+        stack.callback(pool.shutdown, cancel_futures=True)
+        for done in pool.map(one, tiles) if threads > 1 else map(one, tiles):
+            pieces.append(done)
+            progress("tiles", len(pieces), len(tiles))
     whole = np.empty(shape, np.float32)
     for share in large(comm).allgather(pieces):
         for place, piece in share:

@@ -37,7 +37,7 @@ class _Ring(NamedTuple):
     blur: np.ndarray  # the source's factor on each harmonic that is solved for
 
 
-class _Part(NamedTuple):
+class _Lattice(NamedTuple):
     """Bands of frequencies that share a period. `axes` holds ky and kx, or is None for an FFT."""
 
     period: tuple[int, ...]
@@ -77,7 +77,8 @@ def propagated(
         piece = _synthesise(solved, part, values.shape[1:])
         field = piece if field is None else field + piece
     assert field is not None
-    return field * real(size * len(field) / len(values) / 2)
+    field *= size * len(field) / len(values) / 2
+    return field
 
 
 def require_ending(model: Model) -> None:
@@ -136,26 +137,32 @@ def _scatter(batch: np.ndarray, places: np.ndarray, rows: np.ndarray, target: np
                 out[places[i]] += row[i]
 
 
-def _waves(part: _Part, shape: Sequence[int], like: np.ndarray) -> Iterator[np.ndarray]:
+def _waves(part: _Lattice, shape: Sequence[int], like: np.ndarray) -> Iterator[np.ndarray]:
     """exp(-i k x) as [k, x], along y and then along x."""
     for k, size in zip(part.axes or (), shape, strict=True):
         yield np.exp(-1j * np.outer(k, np.arange(size))).astype(np.result_type(like, np.complex64))
 
 
-def _analyse(values: np.ndarray, part: _Part) -> np.ndarray:
+def _analyse(values: np.ndarray, part: _Lattice) -> np.ndarray:
     """The spectrum [m, ky, kx ≥ 0]."""
     if part.axes is None:
-        rows = fft.rfft(values, part.period[1])
-        return fft.fft(fft.fft(rows, axis=0, overwrite_x=True), part.period[0], axis=1)
+        shape = (len(values), part.period[0], part.period[1] // 2 + 1)
+        spectrum = np.empty(shape, np.result_type(values, np.complex64))
+        for plane, out in zip(values, spectrum, strict=True):  # one at a time stays in the cache
+            out[:] = fft.fft(fft.rfft(plane, part.period[1]), part.period[0], 0, overwrite_x=True)
+        return fft.fft(spectrum, axis=0, overwrite_x=True)
     up, right = _waves(part, values.shape[1:], values)
     return fft.fft(up @ (values @ right.real.T + 1j * (values @ right.imag.T)), axis=0)
 
 
-def _synthesise(spectrum: np.ndarray, part: _Part, shape: Sequence[int]) -> np.ndarray:
+def _synthesise(spectrum: np.ndarray, part: _Lattice, shape: Sequence[int]) -> np.ndarray:
     """The inverse of `_analyse`, which may overwrite the spectrum."""
     if part.axes is None:
-        rows = fft.ifft(spectrum, axis=1, overwrite_x=True)[:, : shape[0]]
-        return fft.irfft(fft.ifft(rows, axis=0, overwrite_x=True), part.period[1])[..., : shape[1]]
+        field = np.empty((len(spectrum), *shape), spectrum.real.dtype)
+        for plane, out in zip(fft.ifft(spectrum, axis=0, overwrite_x=True), field, strict=True):
+            rows = fft.ifft(plane, axis=0, overwrite_x=True)[: shape[0]]
+            out[:] = fft.irfft(rows, part.period[1])[:, : shape[1]]
+        return field
     up, right = _waves(part, shape, spectrum)
     right[1:] *= 2
     rows = up.conj().T @ fft.ifft(spectrum, axis=0) / float(math.prod(part.period))
@@ -173,7 +180,7 @@ def _blur(frequency: np.ndarray, width: float, step: float) -> np.ndarray:
 
 
 @lru_cache(2)
-def _plan(model: Model, shape: tuple[int, ...], angles: int, depth: float) -> list[_Part]:
+def _plan(model: Model, shape: tuple[int, ...], angles: int, depth: float) -> list[_Lattice]:
     """Bands that reach far have few frequencies, and get periods of their own."""
     operator, width, step = model.operator, max(model.source_width, 1.0), 2 * np.pi / angles
     m = orders(math.ceil(2 * math.sqrt(depth + 1) / max(model.source_angle, step)))
@@ -202,7 +209,7 @@ def _divide(
     top: float,
     gain: Callable[[np.ndarray], np.ndarray],
     reach: float,
-) -> _Part:
+) -> _Lattice:
     """The frequencies up to `top` of a period that leaves `reach` px empty, in rings."""
     real, complex_ = (np.float32, np.complex64) if depth < _SINGLE else (np.float64, np.complex128)
     period = tuple(size + math.ceil(reach) for size in shape)
@@ -234,7 +241,7 @@ def _divide(
                 rings.append(
                     _Ring(at.astype(np.uint32), k[at], gain(radius[at]).astype(real), blur)
                 )
-    return _Part(period, (ky, kx) if few else None, rings)
+    return _Lattice(period, (ky, kx) if few else None, rings)
 
 
 def _require_memory(needed: float, reach: float) -> None:
