@@ -63,7 +63,7 @@ def test_the_commands_agree_on_two_ranks_and_print_once(shell, photos, tmp_path)
     assert done.stdout.count("95% interval") == done.stderr.count("broken.png") == 1
     serial = rt.fit(rt.cooccurrence(sorted(photos.glob("?.png")), radius=12), bootstrap=0)
     assert rt.load(tmp_path / "out" / "fit.nc").sigma == pytest.approx(serial.sigma, rel=1e-6)
-    done = shell("rototrans", "compare", "out", "out/histogram.nc", "--json", ranks=2)
+    done = shell("rototrans", "compare", "out", "out/fit.nc", "--json", ranks=2)
     assert json.loads(done.stdout)["sigma"]["change"] == pytest.approx(1)
     done = shell("rototrans", "fit", "out", "--json", "--bootstrap=0", ranks=2)
     assert json.loads(done.stdout)["sigma"] == pytest.approx(serial.sigma, rel=1e-6)
