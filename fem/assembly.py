@@ -49,7 +49,7 @@ class _Factors:
 class _Compiled:
     def __init__(self, forms: Forms) -> None:
         self.forms, p = forms, ufl.TestFunction(forms.space)  # an expression's argument is number 0
-        self.matrix = _Factors(forms, *forms.factors(p), 2 * forms.degree)
+        self.matrix = _Factors(forms, *forms.factors(p), forms.rule)
         self.load = _Factors(forms, 1, forms.upwind, load_degree(forms.degree))
 
 

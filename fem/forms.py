@@ -59,6 +59,7 @@ class Forms:
 
     def __init__(self, space: dolfinx.fem.FunctionSpace, term: Term | None, backward: bool) -> None:
         self.space, self.degree = space, space.ufl_element().degree
+        self.rule = 2 * self.degree + 2  # with less, cos θ on a thick layer leaves a false drift
         mesh, size = space.mesh.ufl_domain(), len(fields(Operator))
         self._numbers = dolfinx.fem.Constant(space.mesh, np.zeros(2 * size + 8))
         numbers = list(self._numbers)
@@ -101,7 +102,7 @@ class Forms:
             self.factors(ufl.TrialFunction(self.space)),
             ufl.TestFunction(self.space),
         )
-        return (scalar * v + ufl.dot(flux, ufl.grad(v))) * ufl.dx(degree=2 * self.degree)
+        return (scalar * v + ufl.dot(flux, ufl.grad(v))) * ufl.dx(degree=self.rule)
 
     def open_walls(self) -> ufl.Form:
         """What open walls add to it: nothing drifts in, and what diffuses to a wall is absorbed."""

@@ -38,8 +38,8 @@ _OPTIONS = {
     "Mesh.Smoothing": 5,
     "Mesh.SubdivisionAlgorithm": 0,
 }
-# Delaunay's triangles are the more even, but it can miss a narrow demand that is not on the outline,
-# as the source is in a half plane. MeshAdapt misses none, and its triangles come out smaller.
+# Delaunay's triangles are the more even, but it can miss a narrow demand that is not on the
+# outline, as a half plane's source is. MeshAdapt misses none, and its triangles come out smaller.
 _DELAUNAY = {"Mesh.Algorithm": 5, "Mesh.MeshSizeFactor": 1.0}
 _MESH_ADAPT = {"Mesh.Algorithm": 1, "Mesh.MeshSizeFactor": 1.2}
 

@@ -57,7 +57,7 @@ _BY_DEGREE = {1: 0.5, 2: 0.6, 3: 0.85, 4: 1.0}  # factors on the width
 _SLOWER = 0.1  # on meshes as coarse as ours, the error falls more slowly than the model says
 _STRETCHES = np.geomspace(0.25, 1, 7)
 _WALKERS = 128
-_PECLET = 150.0  # drift over diffusion, up to which one layer may span a half turn
+_PECLET = 500.0  # drift over diffusion, up to which one layer may span a half turn
 
 
 class Prediction:
@@ -143,7 +143,7 @@ class Prediction:
 
 
 def _thinning(operator: Operator, box: Box) -> float:
-    """Quadrature leaves a false drift on a thick layer, and a slow diffusion feels it."""
+    """A thick layer holds cos θ only roughly, and a slow diffusion magnifies the error."""
     extent = min(operator.reach(2.0), 3 * box.radius)
     peclet = abs(operator.speed) * extent / operator.diffusivity if operator.speed else 0
     return (_PECLET / max(peclet, _PECLET)) ** 0.2

@@ -10,7 +10,7 @@ from rototrans.meshes.tetrahedra import Tetrahedra
 
 _LEAST_RATIO = 0.4  # of a new size to an old one; further than that the indicators do not reach
 _SLACK = 1.08  # the least of several demands counts, so cells come out smaller than asked
-_EVERYWHERE = 0.6
+_EVERYWHERE, _LEAST_GAIN = 0.6, 0.35
 _RATE = 0.85  # of the asymptotic order, on meshes as coarse as ours
 
 
@@ -19,8 +19,10 @@ def refine(
 ) -> tuple[SizeField, float]:
     """Sizes that should multiply the error by `gain` < 1, and about how many cells they make."""
     # Meshing anew turns up new poor cells, unmarked, so part of the gain is sought everywhere.
-    everywhere = gain ** (_EVERYWHERE / (degree * _RATE))
-    gain **= 1 - _EVERYWHERE / 2
+    # A gross error mostly has one local cause, so that part is limited.
+    general = max(gain, _LEAST_GAIN)
+    everywhere = general ** (_EVERYWHERE / (degree * _RATE))
+    gain = max(gain, _LEAST_GAIN**2) / general ** (_EVERYWHERE / 2)
     ratios = _ratios(shares, degree, gain)
     corners = mesh.nodes[mesh.cells[ratios < 1]]
     # Each cell has one edge along theta, and lies above a triangle.

@@ -11,6 +11,7 @@ from rototrans.model.grid import Grid
 from rototrans.runtime.parallel import Comm, together
 from rototrans.solvers.problem import Placement
 
+_FLOOR = 8  # a node is near the anchor within the grid's side over this
 _CHUNK = 2**20  # points at a time
 
 
@@ -94,6 +95,7 @@ class GridField:
                 rows[:, 0] = -(rows @ self._values[:, self._anchor])
         self.table, self.basis = self._answer[:, : size + 1], self._values[: size + 1]
         self.floors = -self._answer[:, 0]
+        self._floor_doubts = self._scatter_near_floor() if floating else 0.0
         self.weigh(1.0)
 
     def weigh(self, factor: np.ndarray | float) -> None:
@@ -101,6 +103,7 @@ class GridField:
         self._metric, weighed = np.square(factor), self._values * factor
         gram = weighed @ weighed.T
         change, norm = (np.sum(rows @ gram * rows, axis=1) for rows in (self._change, self._answer))
+        change += self._floor_doubts * gram[0, 0]
         self.differences, self.norms = np.sqrt(np.abs(change) / norm), np.sqrt(norm)
         self.densities = np.sqrt(norm / gram[0, 0])
 
@@ -116,6 +119,17 @@ class GridField:
             weights[self._anchor] -= weights.sum()
         return weights
 
+    def _scatter_near_floor(self) -> np.ndarray:
+        """The mean square difference round the anchor. At that one node it may be 0 by luck."""
+        shape = self.observer.grid.shape
+        x, y, theta = np.unravel_index(self._anchor, shape)
+        near = (
+            slice(max(at - size // _FLOOR, 0), at + size // _FLOOR + 1)
+            for at, size in zip((x, y), shape, strict=False)
+        )
+        values = self._values.reshape(-1, *shape)[:, *near, theta].reshape(len(self._values), -1)
+        return np.mean((self._change @ values) ** 2, axis=1)
+
     def _lowest(self) -> int:
         """The node where the exact solution is lowest.
 
@@ -125,6 +139,7 @@ class GridField:
         smooth in sigma; the node moves only along a floor that is all but flat.
         """
         middle = len(self._answer) // 2
-        doubt = np.abs(self._change[middle] @ self._values).reshape(self.observer.grid.shape)
+        change = self._change[middle] @ self._values
+        doubt = np.abs(change - change.mean()).reshape(self.observer.grid.shape)
         doubt = maximum_filter(doubt, (5, 5, 3), mode=("nearest", "nearest", "wrap"))
         return int(np.argmin(self._answer[middle] @ self._values + 2 * doubt.ravel()))

@@ -37,7 +37,7 @@ def _effect(problem: Problem, operator: Operator, box: Box) -> float:
     if operator.decay == 0:
         speed = abs(operator.speed) + 2 * operator.diffusivity / wall
         flight = min(abs(operator.speed / operator.rate(1)), wall)
-        bowl = r * (r + 2 * off_centre) / (2 * operator.diffusivity) + (r + flight) / speed
+        bowl = r * (r + 2 * off_centre) / operator.diffusivity + (r + flight) / speed
         return strength * bowl / (box.radius + box.margin) ** 2
     rate = 1 / operator.reach(1.0)
     z, inner = rate * wall, rate * np.array([r, off_centre])
