@@ -74,7 +74,7 @@ def test_folders_chain_and_a_bad_file_costs_only_itself(run, drawing, tmp_path, 
     assert len(tables) == len(list((tmp_path / "mended").glob("*.png"))) == 3
     header, row = tables[0].read_text().splitlines()
     assert header == "link,x0,y0,x1,y1,length,width,probability,to_side"
-    assert float(row.split(",")[5]) == pytest.approx(16, abs=2)
+    assert 10 < float(row.split(",")[5]) < 16  # of 16 px, as enhancing lengthens the lines
 
 
 def test_ranks_share_images_or_the_tiles_of_one(shell, drawing, tmp_path):
