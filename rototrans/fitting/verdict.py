@@ -14,7 +14,7 @@ from rototrans.fitting.search import Minimum, descend
 _LEAST_SCORE = 15.0  # standard errors; bins are correlated, and the search picks the best of many
 _LEAST_PEAK = 0.03  # of the mean density: as flat as a histogram of random edges is sure to be
 _LEAST_LENGTH = 4.0  # px; an edge filter makes shorter contours out of white noise
-_GAUSSIAN = (2.2, 3.6)  # the gradients' kurtosis: 3 for noise, give or take a small image's error
+_LEAST_KURTOSIS = 3.6  # of the gradients; noise has 3, or less if a few waves make up most of it
 _LEAST_RISE = (
     0.02  # of the sum of squares when sigma is halved; less tells the two apart too weakly
 )
@@ -60,8 +60,8 @@ def binding(problem: FitProblem, model: Measured) -> list[str]:
 
 
 def _why_no_contours(problem: FitProblem, model: Measured, stopped: dict[str, int]) -> str:
-    if problem.detected and _GAUSSIAN[0] < _kurtosis(problem) < _GAUSSIAN[1]:
-        return "the images' gradients are those of Gaussian noise, which has no contours"
+    if problem.detected and _kurtosis(problem) < _LEAST_KURTOSIS:
+        return "strong gradients stand out no more in these images than in Gaussian noise"
     too_short = "decay" in problem.bounds and model.decay > 1 / _LEAST_LENGTH
     if too_short or not _has_signal(problem, model):
         return "the histogram has no contour signal in the fitted bins"

@@ -170,6 +170,14 @@ def test_no_contours_give_no_estimate(scenes, kind, tmp_path):
     assert rt.load(tmp_path / "fit.nc").model == found.model
 
 
+def test_noise_that_is_a_few_waves_gives_no_estimate_unless_the_test_is_skipped():
+    y, x = np.mgrid[:256, :256] * 2 * np.pi / 256
+    counted = rt.cooccurrence([np.sin(x + 1) + 0.8 * np.sin(y) + 0.2 * np.sin(x + y)])
+    assert counted.sources[0].kurtosis < 2
+    assert "Gaussian noise" in rt.fit(counted, **QUICK).reason
+    assert "Gaussian noise" not in rt.fit(counted, detected=False, **QUICK).reason
+
+
 def test_a_minimum_at_the_end_of_the_range_is_no_estimate(histogram):
     found = rt.fit(histogram, bounds={"sigma": (0.25, 1)}, sensitivity=False)
     assert (found.status, found.model.sigma) == ("minimum at the end of the range", 0.25)
