@@ -17,7 +17,7 @@ from rototrans.model.grid import DIMS, Grid
 from rototrans.runtime.errors import InputError, LimitError
 
 _LEAST_ORBITS = 24
-CLUSTER_POWERS = (2, 4)  # of distance, in the background; odd ones would mimic a contour's corners
+CLUSTER_POWERS = (2, 4)  # of distance, in the background: even, so that it is smooth at the origin
 DISTANCE_POWER = 1.25  # in the weights of detected edges; `benchmarks/fitting.py tune` tries others
 
 

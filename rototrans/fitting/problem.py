@@ -20,10 +20,10 @@ from rototrans.fitting.bins import (
     from_images,
     radii,
 )
+from rototrans.fitting.free_parameters import parameter_space, require_names
 from rototrans.fitting.measurement import Measured, as_measured, finer
 from rototrans.fitting.options import BACKGROUNDS, BOUNDS, DEFAULT_PROTOCOL, DETECTOR, PROTOCOLS
 from rototrans.fitting.pair_field import PairField
-from rototrans.fitting.parameters import parameter_space, require_names
 from rototrans.fitting.search import Space
 from rototrans.histogram.result import Histogram
 from rototrans.model.parameters import DEFAULT_BOUNDARY, DEFAULT_TOL, Model
