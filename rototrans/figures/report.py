@@ -7,7 +7,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import asdict
 from functools import partial
-from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,6 +15,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 
+from rototrans import __version__
 from rototrans.figures import association, estimates, slices, surfaces
 from rototrans.figures.common import COLOURS
 from rototrans.figures.edges import edge_overlay
@@ -132,7 +132,7 @@ def _page(
         solution=solution,
         sources=histogram.sources if histogram else (),
         settings=asdict(histogram.settings) if histogram and histogram.settings else {},
-        version=version("rototrans"),
+        version=__version__,
     )
 
 
