@@ -21,7 +21,7 @@ from .fitting.control import phase_scrambled as phase_scrambled
 from .fitting.differences import Differences as Differences
 from .fitting.differences import compare as compare
 from .fitting.estimate import fit as fit
-from .fitting.problem import FitProblem as FitProblem
+from .fitting.objective import FitProblem as FitProblem
 from .fitting.result import Fit as Fit
 from .fitting.simulate import simulate_edges as simulate_edges
 from .fitting.simulate import simulate_image as simulate_image

@@ -21,8 +21,8 @@ from rototrans.files.units import as_pixel_size
 from rototrans.fitting.control import pictures, scrambled_histogram
 from rototrans.fitting.estimate import fit
 from rototrans.fitting.intervals import check_bootstrap
+from rototrans.fitting.objective import DryRun
 from rototrans.fitting.options import BOOTSTRAP, PROBLEM_OPTIONS, RESULT_FILES
-from rototrans.fitting.problem import DryRun
 from rototrans.fitting.result import Fit
 from rototrans.fitting.solved import solve_fitted
 from rototrans.fitting.thresholds import other_thresholds

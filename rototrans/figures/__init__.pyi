@@ -4,6 +4,7 @@ from .association import fan_of_curves as fan_of_curves
 from .completion import completion_overlay as completion_overlay
 from .completion import contours_overlay as contours_overlay
 from .completion import saliency_overlay as saliency_overlay
+from .cosines import turning_curves as turning_curves
 from .edges import edge_overlay as edge_overlay
 from .estimates import error_curve as error_curve
 from .estimates import mixture_distribution as mixture_distribution
@@ -18,4 +19,3 @@ from .slices import rival_models as rival_models
 from .slices import side_by_side as side_by_side
 from .slices import slice_mass as slice_mass
 from .surfaces import isosurfaces as isosurfaces
-from .turns import turning_curves as turning_curves

@@ -17,6 +17,7 @@ from rototrans.fitting.intervals import check_bootstrap
 from rototrans.fitting.lengths import Lengths, label
 from rototrans.fitting.measurement import Measured
 from rototrans.fitting.mixture import fit_mixture
+from rototrans.fitting.objective import LEAST_DECAY, FitProblem
 from rototrans.fitting.options import (
     BACKGROUNDS,
     BOOTSTRAP,
@@ -26,7 +27,6 @@ from rototrans.fitting.options import (
     PAPER_SIGMA,
     PROTOCOLS,
 )
-from rototrans.fitting.problem import LEAST_DECAY, FitProblem
 from rototrans.fitting.resampling import refits
 from rototrans.fitting.result import Fit
 from rototrans.fitting.search import Minimum, Space, descend, first_guess, least, minimise

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from rototrans.fitting.measurement import Measured
-from rototrans.fitting.problem import FitProblem
+from rototrans.fitting.objective import FitProblem
 from rototrans.fitting.search import descend
 from rototrans.model.parameters import SIGMA_RANGE
 

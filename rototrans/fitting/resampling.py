@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 
 from rototrans.fitting.measurement import Measured
-from rototrans.fitting.problem import FitProblem
+from rototrans.fitting.objective import FitProblem
 from rototrans.fitting.search import Minimum, descend
 from rototrans.runtime.cores import available_cores
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from rototrans.fitting.bins import radii
 from rototrans.fitting.measurement import Measured
+from rototrans.fitting.objective import FitProblem
 from rototrans.fitting.options import AT_BOUND, ESTIMATE, FIXED, LENGTH_ONLY, NO_SIGNAL
-from rototrans.fitting.problem import FitProblem
 from rototrans.fitting.search import Minimum, descend
 
 _LEAST_SCORE = 15.0  # standard errors; bins are correlated, and the search picks the best of many
