@@ -142,6 +142,7 @@ class Beam:
         travelled = np.sum(mean[:, :2] ** 2, axis=1) + np.trace(covariance[:, :2, :2], 0, 1, 2)
         twist = covariance[:, 1, 2] ** 2 / covariance[:, 2, 2] / travelled
         sharpness[:, 0] += twist * sharpness[:, 1]
+        sharpness = np.maximum(sharpness, _ray_sharpness(walkers))
         if self.snapshots:  # the front of the straightest paths is sharper than any Gaussian
             flight, turned = abs(operator.speed) * fine[1::2], np.minimum(covariance[:, 2, 2], 2)
             front = _FRONT / (
@@ -179,6 +180,15 @@ def _walk(
     )
     place = start[:, :2] @ [1, 1j] + np.cumsum(steps * np.exp(1j * (theta - turns / 2)), axis=0)
     return np.concatenate([start[None], np.stack([place.real, place.imag, theta], axis=-1)])
+
+
+def _ray_sharpness(walkers: np.ndarray) -> np.ndarray:
+    """Walkers that keep to lines through the source form a sheet, which no covariance shows."""
+    x, y, theta = np.moveaxis(walkers, -1, 0)
+    cos, sin = np.cos(theta), np.sin(theta)
+    across, along = np.var(y * cos - x * sin, axis=1), np.mean((x * cos + y * sin) ** 2, axis=1)
+    squares = np.mean(sin**2, axis=1), np.mean(cos**2, axis=1), np.maximum(along - 2 * across, 0)
+    return np.column_stack(squares) / across[:, None]
 
 
 def _moments(walkers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

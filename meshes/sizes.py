@@ -135,6 +135,17 @@ def _width(x: float, y: float, packed: np.ndarray) -> float:
     return best
 
 
+def seeds_of(packed: np.ndarray) -> np.ndarray:
+    """The rows (x, y) of a packed field's seeds."""
+    return packed[_HEADER:].reshape(3, -1)[:2].T
+
+
+@kernel()
+def widths_at(places: np.ndarray, packed: np.ndarray) -> np.ndarray:
+    """A packed field at rows (x, y)."""
+    return np.array([_width(x, y, packed) for x, y in places])
+
+
 def _callback(dim: int, tag: int, x: float, y: float, z: float, size: float, data: Any) -> float:
     return _width(x, y, numba.carray(data, _HEADER + 3 * int(data[0])))
 
