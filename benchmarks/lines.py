@@ -124,17 +124,15 @@ def descend(cost, start, steps):
 
 
 def tune(folder, which, *steps):
-    """A recipe, on one quarter of each retina."""
+    """A recipe, on one half of each retina."""
     cases, ratios = [], []
     for n, (image, field, truth) in enumerate(retinas(folder, TUNING, NOISE * (which == "noisy"))):
         plane = read_plane(image, True, field)
         found = survey(plane)
         ratios.append(enhancement.noise_ratio(plane, found.contrast, found.width))
-        y, x = 20 + 270 * (n % 2), 15 + 265 * (n // 2 % 2)
-        values, field, truth = (
-            a[y : y + 270, x : x + 270] for a in (plane[0], field[::-1], truth[::-1])
-        )
-        cases.append((Plane(values, ~field), found, field, truth))
+        half = np.s_[20:565, 15 + 265 * (n % 2) : 285 + 265 * (n % 2)]
+        part = Plane(plane.values[half], plane.hidden[half])
+        cases.append((part, found, field[::-1][half], truth[::-1][half]))
     print(f"noise ratio {np.median(ratios):.2f}")
 
     def cost(recipe):

@@ -44,15 +44,15 @@ class Recipe(NamedTuple):
 
 
 # `benchmarks/lines.py tune` finds these, for images whose noise is as below beside their lines.
-CLEAR = Recipe(0.33, 3.25, 0.99, 1.69, 0.6, 0.05, 0.75, 1.8, 0.152, 0.9, 0.2, 0.61, 5.6, 0.13, 0.2)
-NOISY = Recipe(0.42, 2.0, 0.85, 2.0, 1.69, 0.1, 0.9, 1.38, 0.18, 0.6, 0.275, 0.2, 4.5, 0.17, 0.2)
+CLEAR = Recipe(0.33, 2.5, 0.99, 1.69, 0.78, 0.05, 0.86, 1.8, 0.257, 0.9, 0.2, 0.61, 5.6, 0.1, 0.2)
+NOISY = Recipe(0.42, 2.0, 0.85, 2.0, 1.69, 0.1, 0.9, 1.38, 0.18, 0.78, 0.275, 0.2, 4.5, 0.17, 0.2)
 NOISE = (0.12, 0.28)
 
 ORIENTATIONS = 12
 _DEPTH = 4.5
 _WORKING_WIDTH = 4.0  # px; an image is shrunk as far as leaves its lines this wide
 _NARROWEST = 2.0  # px, as thinner lines spread over two pixels
-_BACKGROUND = 3.3  # line widths; whatever is wider is no line
+_BACKGROUND = 4.0  # line widths; whatever is wider is no line
 _NEIGHBOURHOOD = 5.5  # line widths, over which the local spread is taken
 _LEAST_NOISE = 0.03  # of the lines' contrast, which is assumed even of a drawing
 _SAMPLE = 3000  # pixels
@@ -140,13 +140,12 @@ def follow_recipe(
     detail, own, own_noise = _foreground(plane, width, recipe, least)
     taps = _taps(width, recipe)
     noise = max(_spread(detail, taps), least)
-    side = 2 * round(_NEIGHBOURHOOD * width / 2) + 1
 
     def work(window: Window) -> np.ndarray:
         correlate = correlator(detail.values[window], len(taps[0]) // 2)
         score = np.stack([correlate(one / noise) for one in taps])
         seen = np.float32(1) if plane.hidden is None else ~plane.hidden[window]
-        score *= seen * _local_spread(score, seen, side) ** np.float32(-recipe.texture)
+        score *= seen * _local_spread(score, seen, width) ** np.float32(-recipe.texture)
         score -= recipe.threshold
         np.maximum(score, 0, out=score)
         # Forward plus backward. A mirror-symmetric model's backward field is the forward one at
@@ -158,7 +157,7 @@ def follow_recipe(
         support = np.maximum(field.max(axis=0) + recipe.others * field.mean(axis=0), 0)
         return np.sqrt((support + recipe.support_floor) * own[window] * (noise * own_noise))
 
-    margin = len(taps[0]) // 2 + side + math.ceil(model.operator.reach(_DEPTH))
+    margin = len(taps[0]) // 2 + math.ceil(_NEIGHBOURHOOD * width + model.operator.reach(_DEPTH))
     return by_tiles(work, plane.values.shape, margin, comm, progress)
 
 
@@ -194,9 +193,13 @@ def _foreground(
     smooth = ndimage.gaussian_filter(plane.values, recipe.blur * width, truncate=3)
     lower = smooth if plane.hidden is None else np.where(plane.hidden, np.float32(2), smooth)
     lower = ndimage.grey_opening(np.pad(lower, reach, constant_values=2), 2 * reach + 1)
-    above = smooth - lower[reach:-reach, reach:-reach]
+    lower, where = np.minimum(lower[reach:-reach, reach:-reach], smooth), plane.sample(10 * _SAMPLE)
+    above = smooth - lower
+    # Noise leaves the squares' outlines in the background. Steps are higher, and are kept.
+    lower -= _local_mean(lower, width)
+    limit = np.median(above[where])
+    above += np.clip(lower, -limit, limit, out=lower)
     del lower
-    where = plane.sample(10 * _SAMPLE)
     middle = np.median(above[where])
     above -= middle
     noise = max(MAD * float(np.median(abs(above[where]))), least)
@@ -222,11 +225,16 @@ def _spread(plane: Plane, taps: np.ndarray) -> float:
     )
 
 
-def _local_spread(score: np.ndarray, seen: Any, side: int) -> np.ndarray:
+def _local_spread(score: np.ndarray, seen: Any, width: float) -> np.ndarray:
     """The score's spread near each pixel, where the whole image's is 1."""
     size = np.zeros(score.shape[1:], np.float32)
     for plane in score:
         size += np.minimum(abs(plane), 2.5)
     # A normal distribution's mean size is 0.8. Hidden pixels count as typical ones.
     size = np.where(seen, size / np.float32(0.8 * len(score)), np.float32(1))
-    return np.maximum(ndimage.uniform_filter(ndimage.uniform_filter(size, side), side), 0.5)
+    return np.maximum(_local_mean(size, width), 0.5)
+
+
+def _local_mean(values: np.ndarray, width: float) -> np.ndarray:
+    side = 2 * round(_NEIGHBOURHOOD * width / 2) + 1
+    return ndimage.uniform_filter(ndimage.uniform_filter(values, side), side)
