@@ -127,7 +127,8 @@ def test_a_file_is_read_by_label(path, saved_again, tmp_path):
     else:
         assert set(dataset.indexes) == set(dataset.dims)
         dataset = shuffled(dataset)
-    dataset["theta"] = dataset["theta"].copy(data=dataset["theta"].values % (2 * np.pi))
+    if {"x", "y", "theta"} <= set(dataset.dims):
+        dataset["theta"] = dataset["theta"].copy(data=dataset["theta"].values % (2 * np.pi))
     dataset.to_netcdf(tmp_path / "shuffled.nc", engine="h5netcdf")
     xr.testing.assert_allclose(rt.load(tmp_path / "shuffled.nc").to_dataset(), result.to_dataset())
 
