@@ -1,6 +1,7 @@
 """The accuracy of the spectral solver and of contours, on random inputs.
 
-python benchmarks/completion_accuracy.py solver|invariance|detection|paths|chance [--seed N]
+python benchmarks/completion_accuracy.py solver|invariance|detection|uneven|paths [--seed N]
+python benchmarks/completion_accuracy.py chance|lookalikes [--seed N]
 python benchmarks/completion_accuracy.py reference FILE.npz
 python benchmarks/completion_accuracy.py outlines|photographs BSDS_FOLDER
 """
@@ -85,9 +86,13 @@ def invariance(rng, path):
         verdict(work, max(changes), at_most=1e-3, unit="")
 
 
-def detection(rng, path):
+def uneven(rng, path):
+    detection(rng, path, (0.2, 0.35))
+
+
+def detection(rng, path, slides=(0,)):
     """The share of the 20 most salient spots that are on the curve."""
-    for unevenness, noise in itertools.product((0, 0.2, 0.35), (40, 80)):
+    for unevenness, noise in itertools.product(slides, (40, 80)):
         scores = []
         for _ in range(50):
             spots = shape_in_noise(20, noise, unevenness=unevenness, rng=rng)
@@ -170,13 +175,17 @@ def blank_displays(rng):
     }
 
 
-def chance(rng, path):
+def chance(rng, path, names=("uniform", "clustered")):
     makers = blank_displays(rng) | {"white noise": lambda: rng.random((128, 128))}
-    for name, make in makers.items():
-        displays = [make() for _ in range(100)]
+    for name in names:
+        displays = [makers[name]() for _ in range(100)]
         for find in (rt.closed_contours, rt.open_contours):
             alarms = sum(find(display).count > 0 for display in displays)
             verdict(f"{find.__name__}: alarms in 100 displays, {name}", alarms, at_most=5, unit="")
+
+
+def lookalikes(rng, path):
+    chance(rng, path, ("one to a cell", "white noise"))
     line, alarms = np.c_[np.linspace(0.15, 0.85, 12), np.full(12, 0.5), np.zeros(12)], 0
     for trial in range(100):
         noise = rng.random((rng.integers(20, 120), 3)) * (1, 1, np.pi)
@@ -207,7 +216,8 @@ def command_time(file):
 
 
 if __name__ == "__main__":
-    studies = (reference, solver, invariance, detection, outlines, paths, chance, photographs)
+    studies = (reference, solver, invariance, detection, uneven, outlines, paths, chance)
+    studies += (lookalikes, photographs)
     parts = {study.__name__: study for study in studies}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("study", choices=list(parts))

@@ -122,7 +122,7 @@ def _report(found: "Contours", image: "np.ndarray | None", folder: Path) -> None
     if found.count:
         say(f"model: {describe(found.model)}")
     else:
-        say(f"no contour found: the best has evidence {found.evidence[0]:.1f}, and could be chance")
+        say(f"no contour found: the best candidate could be chance{', or be open' * found.closed}")
     for number, contour in enumerate(found.contours[: min(found.count, _LISTED)]):
         say(f"contour {number}: {len(contour)} spots, evidence {found.evidence[number]:.1f}")
     say(f"wrote {found.count} contour(s) to {', '.join(_TRACED)} in {folder}")

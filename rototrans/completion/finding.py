@@ -119,7 +119,7 @@ def _find(
     walk = model or WALKS[np.argmax(tracer.belief(traces) * [not w.curvature for w in WALKS])]
     busy = np.vstack(links)[..., :2].reshape(-1, 2)
     usual = display_grid(contents.shape, given.xy, busy, max(spacings), 0.7 * WIDTH * min(spacings))
-    grid, blur = grid or usual, usual.step * (SAMPLED if contents.reading == "spots" else 1.3)
+    grid, blur = grid or usual, usual.step * (SAMPLED if contents.shape else 1.3)
     options = {"cutoff": cutoff, "resolution": resolution, "lattice": lattice, "grid": grid}
     return kind(
         spots=given.xy,

@@ -11,9 +11,9 @@ from rototrans.completion.evidence import EVIDENCE, states_along
 from rototrans.completion.tracing import Trace, Tracer
 
 KNOWN = 0.7  # evidence that each spot gains in mending: chance's density counted the loop's own
-_WIDE = 40  # paths that are grown side by side in mending
+_WIDE = (40, 400)  # paths that are grown side by side in mending, among up to this many spots
 _NEARLY = 6.0  # a loop further below the bar is not worth mending
-_EFFORT = (20_000, 8)  # links that mending may grow: for any input, and for each spot
+_EFFORT = (20_000, 4)  # links that mending may grow: for any input, and for each spot
 _SLACK = 3  # spots on each side of a weak link that are traced again
 _SWAPS = 3  # links of each loop nearby with which a weak one tries to change partners
 _DETOUR = 60  # links that a loop of any size may gain at once; a longer one may double
@@ -39,7 +39,8 @@ class LoopTracer(Tracer):
         if not found:
             best = next(filter(self._available, sorted(loops, key=self._rank)), None)
             found = [best] if best else self._hull()
-        self.beam = new_beam(self.graph, _WIDE, self.beam.patience)
+        if self.count <= _WIDE[1]:
+            self.beam = new_beam(self.graph, _WIDE[0], self.beam.patience)
         self.effort = _EFFORT[0] + _EFFORT[1] * self.count
         self.eager = self.graph._replace(
             surprise=self.graph.surprise + KNOWN, odds=self.graph.odds * np.exp(KNOWN)
@@ -66,9 +67,12 @@ class LoopTracer(Tracer):
         laps = np.concatenate([nodes, nodes, nodes[:1]])
         return np.diff(states_along(self.graph, laps)[len(nodes) :, EVIDENCE])
 
+    def _lap(self, nodes: np.ndarray) -> float:
+        """A loop's evidence. The first link only starts a path, so it comes again at the end."""
+        return self.evidence(np.concatenate([nodes, nodes[:2]]))
+
     def _loop(self, nodes: np.ndarray, allowance: float = 0.0) -> Trace:
-        # The first link only starts a path, so it comes again at the end.
-        evidence, xy = self.evidence(np.concatenate([nodes, nodes[:2]])), self.graph.xy[nodes >> 1]
+        evidence, xy = self._lap(nodes), self.graph.xy[nodes >> 1]
         closed = evidence > self.bar and closes(xy, self._gains(nodes), allowance)
         return Trace(nodes, evidence, closed)
 
@@ -133,10 +137,12 @@ class LoopTracer(Tracer):
         taken = np.zeros(self.count, bool)
         taken[nodes >> 1] = True
         beaten = [one for one in found if one is loop or taken[one.spots].any()]
+        rival = Trace(nodes, self._lap(nodes), significant=False)
+        if self._worth(rival) <= sum(map(self._worth, beaten)) + 1e-6:
+            return loop
         rival = self._loop(nodes, 2 * ACCIDENT * loop.significant)
         if (
-            self._worth(rival) <= sum(map(self._worth, beaten)) + 1e-6
-            or rival.evidence < min(loop.evidence, self.bar)
+            rival.evidence < min(loop.evidence, self.bar)
             or rival.significant < loop.significant
             or _doubles_back(self.graph.xy[rival.spots])
         ):

@@ -50,7 +50,8 @@ def given_prior(model: Model, cutoff: float) -> Prior:
     """
     if (distance := model.speed * cutoff or model.operator.travel(cutoff, 1)) == 0:
         raise InputError("with speed = 0 and no diffusion in the plane, no contour leaves its spot")
-    width = min(max(model.source_width, distance / 15), distance / 3)
+    finest = 15 if model.operator.local else 7  # corners damp few harmonics, and cost far more
+    width = min(max(model.source_width, distance / finest), distance / 3)
     prior = Prior(replace(model, source_width=width), cutoff)
     if (reach := model.operator.reach(1)) > MAX_SPAN * width:
         raise LimitError(

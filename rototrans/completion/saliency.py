@@ -47,8 +47,9 @@ def saliency(
 
     Args:
         spots, weights, resolution, grid: As for `closed_contours`.
-        model: The random walk. Its source's width is kept between 1/15 and 1/3 of the cut-off. By
-            default it is one walk, scaled to the spacing at which Q's eigenvalue is largest.
+        model: The random walk. Its source's width is kept between 1/15 and 1/3 of the cut-off
+            (from 1/7, if alpha is below 2). By default it is one walk, scaled to the spacing at
+            which Q's links have the greatest density.
         cutoff: The travel time below which a path does not count. By default, 0.88 of that spacing.
         lattice: Expand an image on a lattice of Gaussians, as is always done for a line drawing.
     """

@@ -42,7 +42,7 @@ def test_ehrenstein(example):
 
 def test_the_observer_finds_gentle_paths_and_not_sharp_ones():
     script = runpy.run_path(Path(__file__).parents[2] / "examples" / "observer.py")
-    fitted = script["fit"](3, sigmas=(0.045,))
+    fitted = script["fit"](2, sigmas=(0.06,))
     assert fitted[2][0] > 85
     assert fitted[2][-1] < 65
     people, model = script["draw"](*fitted).axes[1].lines[:2]
