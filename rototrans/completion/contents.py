@@ -25,6 +25,7 @@ from rototrans.runtime.errors import InputError, LimitError, require_choice
 MAX_PIXELS = 25_000_000
 MOST_EDGES = 6000  # edges and samples of lines are thinned to about this many, or fewer
 PLAIN = 0.06  # of the ink's height: a ground that varies by more is a photograph's
+_APART = {"lines": 3.0, "edges": 4.0}  # px between samples; lines are located between pixels
 _ORIENTED = 0.45  # marks less oriented than this are round
 _EXPECTED = "spots must be rows of (x, y) or (x, y, theta), Edges, an image, or a file of either"
 
@@ -55,7 +56,7 @@ class Contents:
     def distinct(self, resolution: float | None) -> tuple[np.ndarray, np.ndarray]:
         """As `merge`. Neighbouring pixels say little about a direction, so they are thinned."""
         if resolution is None and self.sampled:
-            resolution = 4.0
+            resolution = _APART[self.reading]
             while len(np.unique(self.spots.xy // resolution @ [1, 1j])) > 1.5 * MOST_EDGES:
                 resolution *= 1.25
         return merge(self.spots, resolution)

@@ -42,8 +42,10 @@ class LoopTracer(Tracer):
         if self.count <= _WIDE[1]:
             self.beam = new_beam(self.graph, _WIDE[0], self.beam.patience)
         self.effort = _EFFORT[0] + _EFFORT[1] * self.count
+        # Spots with no orientation fit a detour too easily, and the loop would swallow noise.
+        self.known = KNOWN * (len(self.graph.theta) > 0)
         self.eager = self.graph._replace(
-            surprise=self.graph.surprise + KNOWN, odds=self.graph.odds * np.exp(KNOWN)
+            surprise=self.graph.surprise + self.known, odds=self.graph.odds * np.exp(self.known)
         )
         for done, loop in enumerate(waiting := sorted(found, key=lambda one: -len(one.nodes))):
             if loop in found and loop.evidence > self.bar - _NEARLY:
@@ -155,7 +157,7 @@ class LoopTracer(Tracer):
         return rival
 
     def _worth(self, loop: Trace) -> float:
-        return loop.evidence + KNOWN * len(loop.nodes) - self.bar
+        return loop.evidence + self.known * len(loop.nodes) - self.bar
 
     def _hull(self) -> list[Trace]:
         """The loop of last resort, for a few spots that only very sharp turns can close."""

@@ -30,6 +30,12 @@ def test_unevenly_spaced_spots_are_found_too():
     assert np.mean([on_curve(rt.closed_contours(spots)) for spots in displays]) >= 0.95
 
 
+@pytest.mark.parametrize("seed", [8, 32, 45])
+def test_a_faint_loop_does_not_swallow_the_noise_round_it(seed):
+    found = rt.closed_contours(shape_in_noise(20, 80, unevenness=0.2, rng=seed))
+    assert found.contours == [list(range(20))]
+
+
 @settings(max_examples=12)
 @given(SEEDS, st.sampled_from(["shape", "noise", "edges", "dense"]), st.floats(-9, 9))
 def test_nothing_changes_under_a_motion_and_a_change_of_unit(seed, kind, power):
