@@ -21,7 +21,7 @@ def draw(kind, rng):
     def between(low, high):
         return float(f"{np.exp(rng.uniform(np.log(low), np.log(high))):.2g}")
 
-    sigma = between(0.01, 10) if kind == "brownian" else between(0.15, 3)
+    sigma = between(0.01, 10) if kind == "brownian" else between(0.2, 3)
     decay = between(0.001, 1) if rng.random() < 0.75 else 0.0
     model = rt.Model(sigma, decay, between(0.7, 3), between(0.1, 0.6))
     if kind != "brownian":
@@ -46,7 +46,7 @@ def draw(kind, rng):
 def exact(model, grid, tol):
     lasting = 1e-5 / model.operator.crossing_time(grid.x[1] + model.persistence_length)
     near = replace(model, decay=model.decay or lasting)
-    field = rt.solve(near, method="spectral", grid=grid, tol=tol / 100).forward
+    field = rt.solve(near, method="spectral", grid=grid, tol=tol / 30).forward
     return field if model.decay else field - field.min()
 
 

@@ -120,9 +120,10 @@ class _Track:
 
     def solve_on(self, mesh: Tetrahedra, refined: bool) -> None:
         self._cleanup.close()
-        self.saturation = _SATURATION[self.problem.request.degree][
-            refined or self._study.accumulates
-        ]
+        # Diffusion along one direction leaks across it at either degree, which hides error too.
+        leaky = self.problem.near.tangent_diffusion != self.problem.near.normal_diffusion
+        cautious = refined or leaky or self._study.accumulates
+        self.saturation = _SATURATION[self.problem.request.degree][cautious]
         self.round = Round(self.problem, mesh, self._study, self.poles, self._comm, self._cleanup)
 
     def errors(self) -> np.ndarray:
