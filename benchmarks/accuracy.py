@@ -28,7 +28,7 @@ def draw(kind, rng):
         terms = {
             "curvature": between(0.01, 0.3) * rng.choice([-1, 1]),
             "speed": between(0.3, 3),
-            "tangent_diffusion": between(0.05, 5),
+            "tangent_diffusion": between(0.05, 5 if kind == "terms" else 1),
             "normal_diffusion": between(0.01, 1),
         }
         share = 0.5 if kind == "terms" else 0.2
