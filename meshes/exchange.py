@@ -4,6 +4,8 @@ import io
 from contextlib import redirect_stderr, redirect_stdout
 from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+from xml.etree import ElementTree
 
 import meshio
 import numpy as np
@@ -14,7 +16,6 @@ from rototrans.runtime.atomic import PathLike, atomic
 from rototrans.runtime.errors import InputError, LimitError
 
 MAX_BYTES = 2_000_000_000
-_READERS = {".msh": meshio.gmsh.read, ".xdmf": meshio.xdmf.read, ".vtu": meshio.vtu.read}
 _WRITERS = {  # each makes a single file
     ".msh": partial(meshio.gmsh.write, fmt_version="2.2", binary=False),
     ".xdmf": partial(meshio.xdmf.write, data_format="XML"),
@@ -34,6 +35,33 @@ def write_mesh(mesh: Tetrahedra, path: PathLike) -> None:
     )
     with atomic(path) as draft, redirect_stderr(io.StringIO()):
         _WRITERS[suffix](draft, content)
+
+
+def _read_gmsh(path: str) -> meshio.Mesh:
+    """Without the entities' physical groups: meshio trips if only some entities have one."""
+    head, _, rest = Path(path).read_bytes().partition(b"$Entities")
+    with TemporaryDirectory() as folder:
+        (bare := Path(folder, "bare.msh")).write_bytes(
+            head + rest.partition(b"$EndEntities")[2].lstrip()
+        )
+        return meshio.gmsh.read(bare)
+
+
+def _read_xdmf(path: str) -> meshio.Mesh:
+    """The first grid alone: DOLFINx writes each set of mesh tags as a further one."""
+    root = ElementTree.parse(path).getroot()
+    for domain in root.iter("Domain"):
+        for grid in domain.findall("Grid")[1:]:
+            domain.remove(grid)
+    for item in root.iterfind(".//DataItem[@Format='XML']"):
+        item.set("Precision", "8")  # text has all its digits
+    reader = meshio.xdmf.main.XdmfReader(path)
+    return (reader.read_xdmf2 if root.attrib["Version"].startswith("2") else reader.read_xdmf3)(
+        root
+    )
+
+
+_READERS = {".msh": _read_gmsh, ".xdmf": _read_xdmf, ".vtu": meshio.vtu.read}
 
 
 def read_mesh(path: PathLike) -> Tetrahedra:
@@ -66,7 +94,9 @@ def read_mesh(path: PathLike) -> Tetrahedra:
             "it must be theta in rad, from -π to π"
         )
     nodes[:, 2] = np.interp(nodes[:, 2], ends, [-np.pi, np.pi])  # π may have been rounded
-    mesh = Tetrahedra(nodes, cells.reshape(-1, 4))
+    cells = cells.reshape(-1, 4)  # format 2.2 lists a cell once for each group that it is in
+    once = np.unique(np.sort(cells, axis=1), axis=0, return_index=True)[1]
+    mesh = Tetrahedra(nodes, cells[np.sort(once)])
     _check_seam(mesh, path)
     volumes = mesh.volumes
     if volumes.min() <= 0 or abs(volumes.sum() / np.prod(np.ptp(nodes, axis=0)) - 1) > 100 * CLOSE:

@@ -33,6 +33,7 @@ class Tuning:
         along: Multiplies the beam's sharpness along x.
         diffuse: Adds to the sharpness of Gaussians that have spread round the circle.
         overshoot: How far past the region the beam is followed, over the region's radius.
+        shared: Multiplies the widths where one mesh serves a span of sigmas.
         moving: Multiplies the widths for the time-dependent equation.
         corners: Multiplies the widths where alpha is below 2.
         shadows: Multiplies the mass of the shadows' edges then.
@@ -47,6 +48,7 @@ class Tuning:
     along: float = 0.65
     diffuse: float = 1.0
     overshoot: float = 0.3
+    shared: float = 0.93
     moving: float = 0.75
     corners: float = 1.1
     shadows: float = 0.12
@@ -92,6 +94,7 @@ class Prediction:
         self._factor = TUNING.width * _BY_DEGREE[degree]
         self._factor *= 1 if beams[0].operator.local else TUNING.corners
         self._factor *= TUNING.moving if beams[0].snapshots else 1
+        self._factor *= TUNING.shared if len(beams) > 1 else 1
         self._thinning = min(_thinning(beam.operator, box) for beam in beams)
         volume = 2 * np.pi * np.prod(box.high - box.low)
         self.density = float(np.linalg.norm(points[:, 3]) * min(norms) / np.sqrt(volume))

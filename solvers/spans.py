@@ -14,6 +14,7 @@ from rototrans.solvers.request import Request
 from rototrans.solvers.studies import Stationary
 
 _WIDEST = 4.6  # a span's highest sigma over its lowest, overlaps aside
+_CENTRE = 0.75  # of a span. Upwinding is set there, and too much of it harms the higher sigmas.
 _OVERLAP = 0.12  # in log sigma, to each side of a border
 
 
@@ -37,7 +38,7 @@ def sweep_by_elements(
             progress("sweep", span, count)
             weights = past[span] - past[span + 1]
             inside = sigmas[weights > 0]
-            centre = replace(request.model, sigma=np.sqrt(inside[0] * inside[-1]))
+            centre = replace(request.model, sigma=inside[0] * (inside[-1] / inside[0]) ** _CENTRE)
             problems = pose(replace(request, model=centre), dict.fromkeys(DIRECTIONS))
             study = Stationary(tuple(inside**2 / 2 - centre.diffusion))
             outcome = adapt(problems, study, MPI.COMM_SELF, silent)

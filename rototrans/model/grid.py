@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -108,11 +109,18 @@ class Grid:
 
     def field(self, values: np.ndarray, name: str) -> xr.DataArray:
         """Label an array of this grid's shape, or of its (x, y) plane."""
-        import xarray as xr
+        field = _labelled(self, values.ndim).copy(deep=False, data=values)
+        field.name = name
+        return field
 
-        dims = DIMS[: values.ndim]
-        coords = {
-            dim: (dim, axis, {"units": unit})
-            for dim, axis, unit in zip(dims, self.axes, ("px", "px", "rad"), strict=False)
-        }
-        return xr.DataArray(values, coords, dims, name)
+
+@lru_cache(maxsize=8)  # xarray takes longer to make labels than a sweep to make the values
+def _labelled(grid: Grid, ndim: int) -> xr.DataArray:
+    import xarray as xr
+
+    dims = DIMS[:ndim]
+    coords = {
+        dim: (dim, axis, {"units": unit})
+        for dim, axis, unit in zip(dims, grid.axes, ("px", "px", "rad"), strict=False)
+    }
+    return xr.DataArray(np.broadcast_to(0.0, grid.shape[:ndim]), coords, dims)
