@@ -11,7 +11,7 @@ from rototrans.figures.common import COLOURS, new_figure
 
 image = retina()[330:830, 480:980, 1]
 lines = rt.enhance(image, width=5)
-mended = rt.close_gaps(lines, threshold=0.014)
+mended = rt.close_gaps(lines, threshold=0.014, max_gap=30)
 
 figure = new_figure(12, 4.3)
 photograph, enhanced, closed = figure.subplots(1, 3, subplot_kw={"xticks": [], "yticks": []})
@@ -25,4 +25,4 @@ closed.set_title("thresholded, with the links in red")
 
 target = Path(__file__).with_suffix(".png")
 figure.savefig(target, dpi=100)
-Image.open(target).convert("RGB").quantize(128).save(target, optimize=True)
+Image.open(target).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(target, optimize=True)
