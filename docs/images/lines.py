@@ -25,4 +25,6 @@ closed.set_title("thresholded, with the links in red")
 
 target = Path(__file__).with_suffix(".png")
 figure.savefig(target, dpi=100)
-Image.open(target).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(target, optimize=True)
+Image.open(target).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE).save(
+    target, optimize=True
+)
