@@ -4,6 +4,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from rototrans.fitting.measurement import Measured
 from rototrans.fitting.objective import FitProblem
@@ -32,7 +33,8 @@ def refits(
         return descend(lambda model: direction(model) - target, problem.space, model, _TOL)
 
     draws = rng.multinomial(groups, np.full(groups, 1 / groups), count).astype(float)
-    with ThreadPoolExecutor(available_cores()) as pool:
+    # An OpenMP BLAS keeps its limit for each thread, and a team in each would fight over the cores.
+    with ThreadPoolExecutor(available_cores(), initializer=lambda: threadpool_limits(1)) as pool:
         return list(pool.map(refit, draws))
 
 
