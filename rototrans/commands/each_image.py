@@ -10,6 +10,7 @@ import click
 from rototrans.commands.common import progress_display, say
 from rototrans.commands.options import PATH, group, option, output_options, take
 from rototrans.commands.reading import IMAGE_OPTIONS, image_options
+from rototrans.files.folders import PICTURE_SUFFIX, files_under
 from rototrans.files.names import naming, printable, short_names
 from rototrans.files.outputs import output_folder
 from rototrans.runtime.atomic import atomic
@@ -20,7 +21,6 @@ from rototrans.runtime.progress import Progress, silent
 if TYPE_CHECKING:
     from rototrans.files.pixels import Picture
 
-PICTURE_SUFFIX = ".before-after.png"
 SOME_FAILED = 3  # the exit status
 
 
@@ -155,7 +155,6 @@ def _one(
 
 def _files(paths: Sequence[Path]) -> list[str]:
     """The images that files, folders and patterns stand for, each once."""
-    from rototrans.files.folders import files_under
     from rototrans.files.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES
 
     files: dict[str, str] = {}
@@ -167,7 +166,6 @@ def _files(paths: Sequence[Path]) -> list[str]:
                 file
                 for file in files_under(path)
                 if file.lower().endswith(IMAGE_SUFFIXES + UNREAD_SUFFIXES)
-                and not file.endswith(PICTURE_SUFFIX)
             ]
         )
         if not found:

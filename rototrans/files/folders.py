@@ -9,6 +9,7 @@ from rototrans.files.outputs import own_results
 from rototrans.runtime.errors import InputError
 
 OVERLAY_SUFFIX = ".edges.png"  # of drawings of detected edges, also those saved from Python
+PICTURE_SUFFIX = ".before-after.png"  # of the pictures that lie beside enhanced and mended images
 _SYSTEMS = (
     "__MACOSX",
     "@eaDir",
@@ -30,6 +31,7 @@ def files_under(path: str) -> list[str]:
         files = list(filter(os.path.isfile, matches))
     else:
         raise InputError(f"{path}: no such file or folder")
+    files = [file for file in files if not file.endswith(PICTURE_SUFFIX)]
     ours = own_results(files) | {file for file in files if file.endswith(OVERLAY_SUFFIX)}
     if theirs := [file for file in files if file not in ours]:
         return theirs
