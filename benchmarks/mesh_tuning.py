@@ -41,7 +41,9 @@ def main(trials=30, seed=0):
     start_finite_elements(Serial())
     rng, base = np.random.default_rng(seed), prediction.TUNING
     names = [
-        name for name in asdict(base) if name not in ("shared", "moving", "corners", "shadows", "thickest")
+        name
+        for name in asdict(base)
+        if name not in ("shared", "moving", "corners", "shadows", "thickest")
     ]
     moves, found = SPREAD * rng.choice([-1, 1], (trials, len(names))), []
     for move in moves:

@@ -1,6 +1,6 @@
 """The finite elements against a plain DOLFINx script, and their other targets.
 
-python benchmarks/solver.py [plain] [sweep] [ranks] [memory]
+python benchmarks/solver.py [plain] [relative] [assembly] [ranks] [memory]
 """
 
 import subprocess

@@ -28,19 +28,26 @@ def _compiled(build: Callable[..., T]) -> T:
     with locked_cache("forms") as folder:
         _drop_unfinished(folder)
         try:
-            return build(jit_options=_options(folder))
+            result = build(jit_options=_options(folder))
         except Exception:  # the entry is damaged, or the disk filled up; a true fault comes again
             result = build(jit_options=_options(scratch_folder("forms")))
             for marker in scratch_folder("forms").glob("*.c.cached"):
                 (folder / marker.name).unlink(missing_ok=True)  # so that the next job rebuilds it
-            return result
+        _drop_unfinished(folder)
+        return result
 
 
 def _drop_unfinished(folder: Path) -> None:
-    """FFCx would wait for a file that is unfinished, and loading a cut library ends the process."""
+    """FFCx would wait for a file that is unfinished, and loading a cut library ends the process.
+
+    So each library's size is recorded when it is first seen.
+    """
+    sizes = {
+        library.name.partition(".")[0]: library.stat().st_size for library in folder.glob("*.so")
+    }
     for source in folder.glob("*.c"):
         marker, record = source.with_suffix(".c.cached"), source.with_suffix(".size")
-        size = str(sum(library.stat().st_size for library in folder.glob(f"{source.stem}.*so")))
+        size = str(sizes.get(source.stem))
         if marker.exists() and not record.exists():
             record.write_text(size)
         if not marker.exists() or record.read_text() != size:

@@ -24,7 +24,7 @@ def test_the_solution_is_continuous_round_the_circle(script, ranks):
         model, grid = rt.Model(0.5, 0.3, 2, 0.5), rt.Grid.centred(6, 16)
         plane = np.random.default_rng(0).uniform(-4, 4, (200, 2))
         for source in (None, [0, 0.5, 3.0]):  # a half mesh, and a whole one
-            found = rt.solve(model, grid=grid, source=source, tol=0.02)
+            found = rt.solve(model, grid=grid, source=source, margin=30, tol=0.02)
             exact = rt.solve(model, grid=grid, source=source, method="spectral", tol=1e-5)
             for seam in (np.pi, 0):
                 below, above = (
@@ -95,6 +95,45 @@ def test_an_error_on_one_rank_is_raised_on_all(script):
         timeout=120,
     )
     assert printed.count("raised") == 2
+
+
+def test_corners_and_a_users_term_on_two_ranks_equal_those_on_one(script):
+    script(
+        """
+        import numpy as np
+        import rototrans as rt
+        from mpi4py import MPI
+
+        model = rt.Model(0.8, 0, 2, 0.6, 0.7, tangent_diffusion=0.3)
+        for term in (None, lambda p, x: 0.1 * p.dx(2)):
+            request = dict(grid=rt.Grid.centred(6, 8), tol=0.05, term=term)
+            shared, alone = (rt.solve(model, **request, comm=c) for c in (None, MPI.COMM_SELF))
+            assert np.linalg.norm(shared.total - alone.total) < 1e-3 * np.linalg.norm(alone.total)
+        """,
+        ranks=2,
+    )
+
+
+def test_progress_that_raises_on_one_rank_ends_all(script):
+    printed = script(
+        """
+        import rototrans as rt
+        from mpi4py import MPI
+
+        def progress(*step):
+            if MPI.COMM_WORLD.rank == 0:
+                raise KeyError
+
+        for call in (rt.solve, rt.sweep):
+            try:
+                call(rt.Model(3, 0.1, 3), tol=0.05, grid=rt.Grid.centred(4, 8), progress=progress)
+            except KeyError:
+                print("raised")
+        """,
+        ranks=2,
+        timeout=120,
+    )
+    assert printed.count("raised") == 4
 
 
 def test_threads(script):

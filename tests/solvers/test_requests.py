@@ -39,7 +39,7 @@ def test_petsc_options_pass_through(solution, distance):
     ("options", "error", "cause"),
     [
         ({"mat_mumps_icntl_23": 1}, rt.SolverError, "factorisation failed: MUMPS"),
-        ({"pc_type": "jacobi"}, rt.SolverError, "does not satisfy"),
+        ({"pc_type": "jacobi", "ksp_type": "preonly"}, rt.SolverError, "does not satisfy"),
         ({"pc_type": "none", "ksp_type": "gmres", "ksp_max_it": 2}, rt.SolverError, "DIVERGED"),
         ({"pc_factor_mat_solver_type": "nothing"}, rt.SolverError, "nothing"),
         ({"pc_tpye": "lu"}, rt.InputError, "pc_tpye"),
@@ -55,7 +55,15 @@ def test_a_failed_solver_raises_with_its_cause(options, error, cause):
     [
         ({"tol": 1e-12}, "cells or more"),
         ({"max_memory": 0.01}, "0.01 GB"),
-        ({"source": np.random.default_rng(0).uniform(-3e3, 3e3, (20_000, 3))}, "cells or more"),
+        ({"source": np.random.default_rng(0).uniform(-3e3, 3e3, (20_000, 3))}, "20,000 sources on"),
+        ({"source": [1e9, 0, 0]}, "box would be"),
+        ({"margin": 1e9}, "box would be"),
+        ({"model": rt.Model(decay=1e-25)}, "tiny decay as 0"),
+        ({"model": rt.Model(speed=0)}, "nothing leaves"),
+        ({"grid": rt.Grid.centred(400), "max_memory": 2}, "the grid's 20,531,232 nodes"),
+        ({"degree": 5}, "degree must be 1 to 4"),
+        ({"method": "spectral", "term": lambda p, x: p}, "takes no term"),
+        ({"method": "spectral", "degree": 2}, "takes no degree"),
         ({"source": np.zeros((100_001, 3))}, "over the limit"),
         ({"tol": 0}, "tol"),
         ({"boundary": "dirichlet"}, "neumann, open"),
@@ -68,6 +76,65 @@ def test_a_failed_solver_raises_with_its_cause(options, error, cause):
 def test_refusals_name_the_cause(arguments, cause):
     with pytest.raises(rt.InputError, match=cause):
         rt.solve(**arguments)
+
+
+def test_a_grid_that_no_contour_reaches_is_refused():
+    with pytest.raises(rt.SolverError, match="too faint"):
+        rt.solve(rt.Model(decay=0.05), grid=rt.Grid((5000, 5020), (0, 20)))
+
+
+@pytest.mark.parametrize("options", [{"pc_type": "ilu", "pc_factor_levels": 2}, {"pc_type": "ilu"}])
+def test_an_iterative_solver_replaces_the_direct_one(options, distance):
+    request = QUICK | {"model": rt.Model(1, 0.5, 3, 0.8)}
+    assert (
+        0
+        < distance(rt.solve(**request, petsc_options=options).total, rt.solve(**request).total)
+        < 1e-6
+    )
+
+
+def test_a_table_of_sources_is_read_from_its_path(tmp_path):
+    (path := tmp_path / "points.csv").write_text("X;Y;theta_deg\n1;2;90\n")
+    request = {"model": rt.Model(decay=0.3), "method": "spectral", "grid": QUICK["grid"]}
+    assert rt.solve(source=path, **request).total.equals(
+        rt.solve(source=[1, 2, np.pi / 2], **request).total
+    )
+
+
+def test_a_solve_leaves_the_locale_and_the_environment_alone(script):
+    script(
+        """
+        import locale, subprocess
+        import rototrans as rt
+
+        def settings():
+            return locale.setlocale(locale.LC_ALL), set(subprocess.check_output("env").split())
+
+        before = settings()
+        rt.solve(rt.Model(3, 0, 3, 0.8), tol=0.05)
+        assert settings() == before, settings()[1] ^ before[1]
+        """,
+        env={"LANG": "C.UTF-8"},
+    )
+
+
+def test_a_damaged_compiled_form_is_built_again(script, tmp_path):
+    code = """
+        import basix, dolfinx, numpy as np, ufl
+        from mpi4py import MPI
+        from rototrans.fem.compiler import expression
+
+        mesh = dolfinx.mesh.create_unit_interval(MPI.COMM_SELF, 1)
+        value = expression(3 * ufl.SpatialCoordinate(mesh)[0], np.array([[0.5]]))
+        print(value.eval(mesh, [0]).item())
+    """
+    env = {"ROTOTRANS_CACHE": str(tmp_path / "cache")}
+    assert script(code, env=env) == "1.5\n"
+    (library,) = (tmp_path / "cache/forms").glob("*.so")
+    for damage in (lambda data: data[:5000], lambda data: bytes(len(data)), lambda data: data):
+        library.write_bytes(damage(library.read_bytes()))
+        assert script(code, env=env) == "1.5\n"
+    assert library.read_bytes().startswith(b"\x7fELF")
 
 
 def test_a_family_is_cached_by_all_that_it_depends_on(tmp_path, monkeypatch):

@@ -24,17 +24,24 @@ def collocation(model, point, sign):
         np.exp(-(dx**2 + dy**2) / w**2 - ((turn + wrap) / a) ** 2)
         for wrap in (-2 * np.pi, 0, 2 * np.pi)
     ) / (np.pi**1.5 * w**2 * a)
-    second = np.fft.ifft(-(np.fft.fftfreq(48, 1 / 48) ** 2) * np.fft.fft(np.eye(48))).real
+    m, cos, sin = np.fft.fftfreq(48, 1 / 48), np.cos(theta), np.sin(theta)
+    symbol = model.sigma**2 / 2 * abs(m) ** model.alpha + sign * 1j * model.curvature * m
+    turning = np.fft.ifft(symbol[:, None] * np.fft.fft(np.eye(48), axis=0), axis=0).real
     k, spectrum = 2 * np.pi * np.fft.fftfreq(64), np.fft.fft2(delta / 2, axes=(0, 1))
     for i, kx in enumerate(k):
-        along = sign * 1j * (kx * np.cos(theta) + k[:, None] * np.sin(theta))
-        matrices = (model.decay + along)[..., None] * np.eye(48) - model.diffusion * second
+        along, across = kx * cos + k[:, None] * sin, k[:, None] * cos - kx * sin
+        rates = model.decay + sign * 1j * model.speed * along
+        rates += model.tangent_diffusion * along**2 + model.normal_diffusion * across**2
+        matrices = rates[..., None] * np.eye(48) + turning
         spectrum[i] = np.linalg.solve(matrices, spectrum[i, ..., None])[..., 0]
     return np.fft.ifft2(spectrum, axes=(0, 1)).real
 
 
-def test_a_tolerance_of_1e_8_holds_against_collocation(distance):
-    model, point = rt.Model(0.6, 0.9, 3.0, 0.5), (1.3, -0.6, 2.1)
+@pytest.mark.parametrize(
+    "terms", [(), (1.3, 0.2, 0.6), (0.9, -0.2, 0.5, 0.3, 0.05), (2, 0, 0, 0.1, 0.6)]
+)
+def test_a_tolerance_of_1e_8_holds_against_collocation(distance, terms):
+    model, point = rt.Model(0.6, 0.9, 3.0, 0.5, *terms), (1.3, -0.6, 2.1)
     solution = spectral(model, 1e-8, rt.Grid((-32, 31), (-32, 31), 1, 48), source=point)
     assert distance(solution.forward, collocation(model, point, 1)) < 1e-8
     assert distance(solution.backward, collocation(model, point, -1)) < 1e-8
@@ -52,6 +59,10 @@ def logarithmic(low, high):
         logarithmic(0.005, 2),
         logarithmic(0.8, 3),
         logarithmic(0.15, 1.5),
+        curvature=st.sampled_from([0, 0.1]),
+        speed=st.sampled_from([1, 0, 2]),
+        tangent_diffusion=st.sampled_from([0, 0.5]),
+        normal_diffusion=st.sampled_from([0, 0.2]),
     ),
     st.tuples(st.floats(-5, 5), st.floats(-5, 5), st.floats(-4, 4)),
     logarithmic(1e-6, 5e-2),
@@ -93,9 +104,30 @@ def test_a_window_shows_the_field_of_the_whole_plane(distance):
         (rt.Model(0.1), {"tol": 1e-3}, rt.InputError, "decay is 0.*infinite"),
         (rt.Model(0.1, 0.1), {"tol": 1e-14}, rt.InputError, "tol must be at least"),
         (rt.Model(0.1, 1), {"tol": 1e-3, "source": (900, 0, 0)}, rt.SolverError, "too faint"),
-        (rt.Model(1e-4, 1e-6, 0.01), {"tol": 1e-8}, rt.LimitError, "unknowns, over the limit"),
+        (rt.Model(1e-4, 1e-6, 0.01), {"tol": 1e-8}, rt.LimitError, "over .* limit"),
+        (rt.Model(0.1, 0.1, 1, 1e-5), {"tol": 1e-3}, rt.LimitError, "harmonics.*source_angle"),
     ],
 )
 def test_what_cannot_be_solved_is_refused(model, options, error, message):
     with pytest.raises(error, match=message):
         spectral(model, **options)
+
+
+@pytest.mark.parametrize("alpha", [0.1, 0.6, 1.5])
+def test_corners_meet_the_tolerance(distance, alpha):
+    model = rt.Model(0.4, 0.03, 1.5, 0.3, alpha)
+    assert distance(spectral(model, 1e-3).forward, spectral(model, 1e-6).forward) < 1e-3
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: rt.Model(1e-200),
+        lambda: rt.Model(1e200),
+        lambda: rt.Model(decay=1e-300),
+        lambda: rt.Grid((0, 1), (0, 1), 1, 10**6),
+    ],
+)
+def test_absurd_sizes_are_refused_where_they_enter(build):
+    with pytest.raises(rt.LimitError, match="limit"):
+        build()

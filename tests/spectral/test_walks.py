@@ -19,12 +19,28 @@ def released(model, rng):
     return rng.normal(START, widths / 2**0.5, (WALKERS, 3)).T
 
 
+def stable(alpha, count, rng):
+    """Draws with E exp(imX) = exp(-|m|^alpha), by the method of Chambers, Mallows and Stuck."""
+    u, w = rng.uniform(-np.pi / 2, np.pi / 2, count), rng.exponential(size=count)
+    return (
+        np.sin(alpha * u)
+        / np.cos(u) ** (1 / alpha)
+        * (np.cos(u - alpha * u) / w) ** (1 / alpha - 1)
+    )
+
+
 def step(model, state, dt, rng):
-    """Half a straight move, a turn, and the other half. Negative times run backward."""
+    """Half a move, a turn, and the other half. Negative times run backward."""
     x, y, before = state
-    after = before + model.sigma * np.sqrt(np.abs(dt)) * rng.standard_normal(len(x))
-    move = dt / 2 * (np.exp(1j * before) + np.exp(1j * after))
-    return np.array([x + move.real, y + move.imag, after])
+    turn = (model.sigma**2 / 2 * np.abs(dt)) ** (1 / model.alpha) * stable(model.alpha, len(x), rng)
+    after, place = before + model.curvature * dt + turn, x + 1j * y
+    for theta in (before, after):
+        move = model.speed * dt / 2
+        for diffusion, way in ((model.tangent_diffusion, 1), (model.normal_diffusion, 1j)):
+            if diffusion:
+                move = move + way * np.sqrt(diffusion * np.abs(dt)) * rng.standard_normal(len(x))
+        place += move * np.exp(1j * theta)
+    return np.array([place.real, place.imag, after])
 
 
 def counted(state):
@@ -52,15 +68,34 @@ def assert_drawn_from(density, model, times, rng):
     assert excess(expected * np.where(np.arange(8) % 2, 1, 1.05)) > 4
 
 
-@pytest.mark.parametrize(("name", "sense"), [("forward", 1), ("backward", -1)])
-def test_the_stationary_field_is_where_walks_end(name, sense):
-    model, rng = rt.Model(0.35, 0.15, 1.5, 0.4), np.random.default_rng(1)
+TERMS = {
+    "alpha": 0.6,
+    "curvature": 0.15,
+    "speed": 0.5,
+    "tangent_diffusion": 0.6,
+    "normal_diffusion": 0.2,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "sense", "terms"),
+    [
+        ("forward", 1, {}),
+        ("backward", -1, {}),
+        ("backward", -1, TERMS),
+        *(("forward", 1, dict([t])) for t in TERMS.items()),
+    ],
+    ids=str,
+)
+def test_the_stationary_field_is_where_walks_end(name, sense, terms):
+    model, rng = rt.Model(0.35, 0.15, 1.5, 0.4, **terms), np.random.default_rng(1)
     field = getattr(rt.solve(model, method="spectral", tol=1e-4, grid=GRID, source=START), name)
     lives = rng.exponential(1 / model.decay, WALKERS)
     assert_drawn_from(2 * model.decay * field, model, sense * lives, rng)
 
 
-def test_the_density_after_a_time_is_where_walks_are():
-    model = rt.Model(0.35, 0, 1.5, 0.4)
+@pytest.mark.parametrize("terms", [{}, TERMS], ids=["Brownian", "all"])
+def test_the_density_after_a_time_is_where_walks_are(terms):
+    model = rt.Model(0.35, 0, 1.5, 0.4, **terms)
     density = rt.travel_density(START, model, 11, tol=1e-4, grid=GRID)
     assert_drawn_from(density, model, 11, np.random.default_rng(2))
