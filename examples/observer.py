@@ -18,7 +18,7 @@ from rototrans.completion.stimuli import gabor_image, gabor_path
 
 TURNS = np.array([15, 30, 45, 60, 75])  # degrees, from each element to the next
 PEOPLE = np.array([94, 85, 65, 50, 46])  # % correct, measured by Doshi, Konkle and Alvarez
-SIGMAS = (0.05, 0.06, 0.07)  # rad/√px; the elements are 32 px apart
+SIGMAS = (0.05, 0.06, 0.07, 0.08, 0.09)  # rad/√px; the elements are 32 px apart
 NOISES = np.geomspace(1, 50, 60)
 
 

@@ -1,20 +1,24 @@
-"""Draws completion.png from the pictures of examples/: python docs/images/completion.py"""
+"""Draws completion.png and completion-guide.png: python docs/images/completion.py"""
 
 import contextlib
 import runpy
 import tempfile
 from pathlib import Path
 
+from matplotlib.figure import Figure
 from PIL import Image
+from skimage import data
 
-ROWS = (("two_points", "shape_in_noise"), ("kanizsa", "ehrenstein", "photograph"))
+import rototrans as rt
+
+ROWS = (("two_points", "shape_in_noise"), ("kanizsa", "ehrenstein", "observer"))
 WIDTH = 1300
 here = Path(__file__).resolve()
 
 
 def picture(name):
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        runpy.run_path(here.parents[2] / "examples" / f"{name}.py")
+        runpy.run_path(here.parents[2] / "examples" / f"{name}.py", run_name="__main__")
         return Image.open(f"{name}.png").convert("RGB")
 
 
@@ -28,3 +32,15 @@ for names in ROWS:
         left += width
     top += height
 sheet.crop((0, 0, WIDTH, top)).quantize(256).save(here.with_suffix(".png"), optimize=True)
+
+figure = Figure(figsize=(13, 4.2), layout="constrained")
+scenes = (
+    (rt.closed_contours, data.coins(), None),
+    (rt.closed_contours, data.horse(), None),
+    (rt.open_contours, data.camera(), 10),
+)
+panels = figure.subplots(1, 3, width_ratios=(1.27, 1.22, 1))
+for axes, (find, image, most) in zip(panels, scenes, strict=True):
+    rt.figures.contours_overlay(find(image, max_contours=most), image, axes)
+figure.savefig(guide := here.with_name("completion-guide.png"), dpi=100)
+Image.open(guide).convert("RGB").quantize(256).save(guide, optimize=True)
