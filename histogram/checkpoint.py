@@ -74,7 +74,11 @@ class Checkpoint:
         """Write the counts. Items that failed are left out, so that they are tried again."""
         outcomes = {i: one for i, one in tally.outcomes.items() if one.status != "failed"}
         index = np.frombuffer(json.dumps([self._origin, outcomes]).encode(), np.uint8)
-        arrays = {"pairs": tally.pairs, "observed": tally.observed, "exposure": tally.exposure}
+        arrays: dict[str, Any] = {
+            "pairs": tally.pairs,
+            "observed": tally.observed,
+            "exposure": tally.exposure,
+        }
         try:
             with atomic(self.path) as draft, open(draft, "wb") as file:
                 file.write(_MARK)

@@ -212,7 +212,7 @@ def test_the_command_names_a_bad_file_once_and_keeps_the_rest(folder, shell, ran
 def test_the_command_draws_adds_and_imports(folder, shell, tmp_path):
     command = ("rototrans", "histogram")
     assert shell(*command, folder / "0.png", "--show-edges", "edges").returncode == 0
-    assert Image.open(tmp_path / "edges" / "0.edges.png").width > 500
+    assert rt.read_image(tmp_path / "edges" / "0.edges.png").shape[1] > 500
     assert shell(*command, "histogram.nc", "histogram.nc", "-o", "sum.nc").returncode == 0
     single = rt.load(tmp_path / "histogram.nc")
     assert rt.load(tmp_path / "sum.nc").n_pairs == 2 * single.n_pairs
