@@ -17,13 +17,15 @@ from solver import DECAY
 from timing import distance, race
 
 import rototrans as rt
-from rototrans.fem.sampling import Sampler
-from rototrans.fem.spaces import distribute
+from rototrans.fem.sampling import polynomials
+from rototrans.fem.spaces import PeriodicSpace, to_dolfinx
 from rototrans.meshes.generation import generate
 from rototrans.meshes.sizes import SizeField
-from rototrans.solvers.adaptive import DEGREE, exclusive
-from rototrans.solvers.discrete import Discrete
-from rototrans.solvers.problem import Problem
+from rototrans.solvers.adaptive import exclusive
+from rototrans.solvers.observation import Observer
+from rototrans.solvers.problem import pose
+from rototrans.solvers.request import Request
+from rototrans.solvers.systems import System
 
 SCALES = {0.1: 10, 0.3: 4, 1.73: 2}  # px/rad
 
@@ -34,14 +36,19 @@ def adaptive(model, tol):
 
 def fixed(model, smallest, growth):
     """On cells of size smallest + growth × the distance from the source."""
-    problem = Problem.pose(model, rt.Grid(), "neumann", None, None)
-    stretch, largest = np.array([1.0, 1, SCALES[model.sigma]]), smallest + growth * 70
-    sizes = SizeField(np.zeros((1, 3)), np.array([smallest]), stretch, largest, growth)
+    (problem,) = pose(Request(model, rt.Grid(), "neumann", 0.01, margin=32), {"forward": None})
+    thickness = np.array([smallest / SCALES[model.sigma]])
+    thickest = min(thickness[0] + 4 * growth, 1.7)
+    sizes = SizeField(
+        np.zeros((1, 3)), np.array([smallest]), thickness, 1, thickest, growth, growth
+    )
     with exclusive(), ExitStack() as cleanup:
-        mesh = distribute(generate(problem.box, sizes, half=True), MPI.COMM_SELF)
-        discrete = Discrete(problem, mesh, DEGREE, cleanup)
-        unknowns = discrete.factors.solve(discrete.loads[0])
-        return Sampler(mesh, problem.views[0][1]).values(discrete.space, unknowns)
+        space = PeriodicSpace(to_dolfinx(generate(problem.box, sizes, half=True)), 4, half=True)
+        system = System(problem, space, MPI.COMM_SELF, cleanup)
+        observer = Observer(
+            space.corners, problem.placements["forward"], rt.Grid(), True, MPI.COMM_SELF
+        )
+        return observer.values([polynomials(space, [system.solve(system.load, 0)])])
 
 
 def measure(solve, exact):
@@ -57,13 +64,11 @@ def main(path):
         model, unit = rt.Model(sigma, DECAY), SCALES[sigma] ** (1 / 3)
         exact = rt.solve(model, method="spectral", tol=1e-6).forward
         curves = {
-            "adaptive": [
-                partial(adaptive, model, tol) for tol in (0.02, 0.01, 0.004, 0.002, 0.001)
-            ],
+            "adaptive": [partial(adaptive, model, tol) for tol in (0.02, 0.01, 0.004, 0.002)],
             "graded": [
-                partial(fixed, model, 0.6 * h * unit, 0.3 * h) for h in (1.6, 1.1, 0.8, 0.6)
+                partial(fixed, model, 0.6 * h * unit, 0.4 * h) for h in (2.2, 1.6, 1.1, 0.8)
             ],
-            "uniform": [partial(fixed, model, h * unit, 0) for h in (7, 5, 3.6, 2.7)],
+            "uniform": [partial(fixed, model, h * unit, 0) for h in (10, 7.5, 5.5)],
         }
         for name, solves in curves.items():
             rows = np.array([measure(solve, exact) for solve in solves])

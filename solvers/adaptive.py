@@ -9,7 +9,6 @@ from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from rototrans.meshes.generation import generate
 from rototrans.meshes.prediction import Prediction
@@ -19,6 +18,7 @@ from rototrans.meshes.tetrahedra import Tetrahedra
 from rototrans.runtime.errors import InputError, SolverError
 from rototrans.runtime.parallel import Comm, on_root
 from rototrans.runtime.progress import Progress, announce
+from rototrans.runtime.threads import ThreadpoolController
 from rototrans.solvers.budget import Budget
 from rototrans.solvers.poles import Poles, fit_poles
 from rototrans.solvers.problem import Problem
@@ -49,7 +49,7 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Adapted:
     """The last round of each problem, and the estimated relative l2 error of each row."""
 
     rounds: list[Round]
@@ -176,7 +176,7 @@ def adapt(
     comm: Comm,
     progress: Progress,
     mesh: Tetrahedra | None = None,
-) -> Outcome:
+) -> Adapted:
     """The first rounds that meet the tolerance; or those on a given `mesh`. Collective."""
     start, budget, tol, history = (
         time.perf_counter(),
@@ -203,7 +203,7 @@ def adapt(
             )
             if mesh is not None or errors.max() <= max(tracks[0].goal, tol / 2):
                 announce(comm, progress, "finite elements", done, done)
-                return Outcome(rounds, [track.poles for track in tracks], errors, tuple(history))
+                return Adapted(rounds, [track.poles for track in tracks], errors, tuple(history))
             if done < MAX_ROUNDS:
                 announce(comm, progress, "finite elements", done, done + 1)
                 share = 0.5**0.5 if study.product else 1.0

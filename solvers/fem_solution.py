@@ -18,7 +18,7 @@ from rototrans.model.group import REVERSAL
 from rototrans.runtime.atomic import PathLike
 from rototrans.runtime.errors import InputError, require_choice
 from rototrans.runtime.parallel import Comm, Serial, on_root
-from rototrans.solvers.adaptive import Outcome, exclusive, predicted_mesh
+from rototrans.solvers.adaptive import Adapted, exclusive, predicted_mesh
 from rototrans.solvers.forcing import Sources
 from rototrans.solvers.poles import Poles
 from rototrans.solvers.problem import DIRECTIONS, Placement, as_it_stands, enclosure
@@ -71,7 +71,7 @@ class FemSolution:
         self,
         request: Request,
         sources: Sources,
-        outcome: Outcome,
+        outcome: Adapted,
         study: Study,
         comm: Comm,
         factors: np.ndarray | float = 1.0,

@@ -14,7 +14,7 @@ from rototrans.solvers.request import Request
 from rototrans.solvers.studies import Stationary
 
 _WIDEST = 4.6  # a span's highest sigma over its lowest, overlaps aside
-_CENTRE = 0.75  # of a span. Upwinding is set there, and too much of it harms the higher sigmas.
+_CENTRE = 0.65  # of a span. Upwinding is set there, and too much of it harms the higher sigmas.
 _OVERLAP = 0.12  # in log sigma, to each side of a border
 
 

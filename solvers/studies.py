@@ -76,6 +76,7 @@ class Stationary(Study):
         """(A + shift A') p = b is (1 + shift A⁻¹A') p = A⁻¹b, for A' = ∂A/∂D."""
         if self.shifts == (0.0,):
             return Rows(np.ones((1, 1)), system.solve(system.load, tol, guess)[None])
+        tol *= 1 + min(self.shifts) / system.problem.equation.operator.diffusion  # 1 / the gain
         first, functions = system.solve(system.load, tol), resolvents(np.array(self.shifts))
         apply = lambda vector: system.solve(system.turning(vector), tol)  # noqa: E731
         return Rows(*arnoldi(apply, first, functions, tol, _MOST_VECTORS, system.comm))

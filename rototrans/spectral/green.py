@@ -6,11 +6,11 @@ from dataclasses import astuple
 from functools import partial
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
 from rototrans.runtime.errors import InputError, SolverError, require_positive
+from rototrans.runtime.threads import threadpool_limits
 from rototrans.spectral.bands import Blobs, bands
 from rototrans.spectral.harmonics import orders, require_order, resolve
 from rototrans.spectral.synthesis import add_band
