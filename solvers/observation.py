@@ -95,7 +95,7 @@ class GridField:
                 rows[:, 0] = -(rows @ self._values[:, self._anchor])
         self.table, self.basis = self._answer[:, : size + 1], self._values[: size + 1]
         self.floors = -self._answer[:, 0]
-        self._floor_doubts = self._scatter_near_floor() if floating else 0.0
+        self._floor_doubts = 0.0 if self._anchor is None else self._scatter_near_floor(self._anchor)
         self.weigh(1.0)
 
     def weigh(self, factor: np.ndarray | float) -> None:
@@ -119,15 +119,15 @@ class GridField:
             weights[self._anchor] -= weights.sum()
         return weights
 
-    def _scatter_near_floor(self) -> np.ndarray:
+    def _scatter_near_floor(self, anchor: int) -> np.ndarray:
         """The mean square difference round the anchor. At that one node it may be 0 by luck."""
         shape = self.observer.grid.shape
-        x, y, theta = np.unravel_index(self._anchor, shape)
-        near = (
-            slice(max(at - size // _FLOOR, 0), at + size // _FLOOR + 1)
-            for at, size in zip((x, y), shape, strict=False)
+        *place, theta = map(int, np.unravel_index(anchor, shape))
+        x, y = (
+            slice(max(at - n // _FLOOR, 0), at + n // _FLOOR + 1)
+            for at, n in zip(place, shape, strict=False)
         )
-        values = self._values.reshape(-1, *shape)[:, *near, theta].reshape(len(self._values), -1)
+        values = self._values.reshape(-1, *shape)[:, x, y, theta].reshape(len(self._values), -1)
         return np.mean((self._change @ values) ** 2, axis=1)
 
     def _lowest(self) -> int:

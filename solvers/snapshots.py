@@ -50,7 +50,7 @@ class Snapshots(Study):
 
     def rows(self, system: System, tol: float, guess: np.ndarray | None) -> Rows:
         shift, last = system.problem.equation.operator.decay, np.zeros((len(self.times), 0))
-        matrices = []
+        matrices: list[np.ndarray] = []
 
         def states(matrix: np.ndarray, times: np.ndarray) -> np.ndarray:
             inverse = np.linalg.inv(matrix)
@@ -108,7 +108,8 @@ def evolve_by_elements(
     lasting = replace(request, model=replace(request.model, decay=0.0))
     with together(comm), exclusive():
         (posed,) = pose(lasting, {"forward": sources})
-    values, errors, frames, waiting = [], [], {}, times.tolist()
+    values, errors, waiting = [], [], times.tolist()
+    frames: dict[float, tuple[FemSolution, int]] = {}
     while waiting:
         early = max(waiting[0], posed.forcing.width)
         study = Snapshots(times=tuple(t for t in waiting if t <= _WIDEST * early))

@@ -25,13 +25,20 @@ _SECOND_FACTORISATION = 2.5  # what it costs, as a factor on the condition numbe
 class System:
     """The system for Brownian turns, solved directly. `cleanup` frees PETSc's memory.
 
+    Its matrix has `tail` times the operator's D.
+
     Attributes:
         load: b.
         floating: Whether A takes constants to 0. Then a uniform sink balances the source.
     """
 
     def __init__(
-        self, problem: Problem, space: PeriodicSpace, comm: Comm, cleanup: ExitStack
+        self,
+        problem: Problem,
+        space: PeriodicSpace,
+        comm: Comm,
+        cleanup: ExitStack,
+        tail: float = 1.0,
     ) -> None:
         self.problem, self.space, self.comm, self._cleanup = problem, space, comm, cleanup
         self._operator, self._assembler = (
@@ -39,7 +46,7 @@ class System:
             Assembler(space, problem.equation, comm),
         )
         self.load = self._assembler.load(problem.forcing.density)
-        self._matrix = self._assembler.matrix(Part(self._operator, rest=True))
+        self._matrix = self._brownian(0.0, tail)
         self.floating, ones = (
             self._operator.decay == 0 and problem.equation.boundary == "neumann",
             np.ones(space.size),
@@ -88,6 +95,14 @@ class System:
         row = self.comm.bcast(int(self.space.dofs[:, :4].ravel()[upstream.argmin()]))
         return Pin(row, self._assembler.load(lambda at: np.ones(len(at))))
 
+    def _brownian(self, loss: float, tail: float) -> csr_array:
+        """The matrix with the rate D (loss + tail m²) in place of the turning."""
+        decay, diffusion = self._operator.decay, self._operator.diffusion
+        operator = replace(
+            self._operator, decay=decay + diffusion * loss, diffusion=diffusion * tail
+        )
+        return self._assembler.matrix(Part(operator, rest=True))
+
     def _factorised(
         self, matrix: csr_array, pinned: bool = False, symmetric: bool = False, rough: bool = False
     ) -> Factorisation:
@@ -109,9 +124,9 @@ class CornerSystem(System):
     def __init__(
         self, problem: Problem, space: PeriodicSpace, comm: Comm, cleanup: ExitStack, poles: Poles
     ) -> None:
-        super().__init__(problem, space, comm, cleanup)
+        super().__init__(problem, space, comm, cleanup, poles.tail)
         diffusion = self._operator.diffusion
-        self._poles, self._straight = poles, self._matrix - diffusion * self._turning
+        self._poles = poles
         columns, self._origins = space.in_columns()
         assembler = Assembler(columns, problem.equation, comm)
         self._column_mass, stiffness = (
@@ -124,7 +139,7 @@ class CornerSystem(System):
         ]
         self._guides = [
             self._factorised(
-                self._straight + diffusion * (loss * self._mass + tail * self._turning),
+                self._brownian(loss, tail),
                 pinned=self.floating and not loss,
                 rough=problem.request.tol >= _ROUGH
                 and loss + problem.far.decay / diffusion > _ROUGH,
@@ -133,15 +148,17 @@ class CornerSystem(System):
         ]
 
     def times(self, vector: np.ndarray) -> np.ndarray:
-        return self._times(self._straight, vector) + self._operator.diffusion * self.turning(vector)
+        return super().times(vector) + self._operator.diffusion * self._cornering(vector)
 
     def turning(self, vector: np.ndarray) -> np.ndarray:
+        return self._poles.tail * super().turning(vector) + self._cornering(vector)
+
+    def _cornering(self, vector: np.ndarray) -> np.ndarray:
         spread = vector[self._origins]
         weighed, lost = self._times(self._column_mass, spread), np.zeros_like(spread)
         for rate, smoother in zip(self._poles.rates, self._smoothers, strict=True):
             lost += rate * (spread - smoother.solve(weighed)[0])
-        cornering = np.bincount(self._origins, self._times(self._column_test, lost))
-        return cornering + self._poles.tail * super().turning(vector)
+        return np.bincount(self._origins, self._times(self._column_test, lost))
 
     def solve(self, right: np.ndarray, tol: float, guess: np.ndarray | None = None) -> np.ndarray:
         if guess is None:
