@@ -1,6 +1,7 @@
 """The Ehrenstein figure: the inner ends of radial lines suggest a disc that hides them."""
 
 import numpy as np
+from scipy.ndimage import map_coordinates
 
 import rototrans as rt
 
@@ -18,6 +19,8 @@ found = rt.saliency(ends[np.abs(ends[:, :2] @ [1, 1j] - centre) < (inner + outer
 rt.figures.saliency_overlay(found, image).savefig("ehrenstein.png", dpi=60)
 
 between = centre + np.linspace(10, 45, 351) * np.exp(1j * np.pi / 8)
-profile = found.marginal.interp(x=("r", between.real), y=("r", between.imag), method="cubic")
-crest = abs(between[profile.values.argmax()] - centre)
+grid = rt.Grid.of(found.field)
+nodes = (between - complex(grid.x[0], grid.y[0])) / grid.step
+profile = map_coordinates(found.marginal.values, [nodes.real, nodes.imag])
+crest = abs(between[profile.argmax()] - centre)
 print(f"between two lines the field peaks {crest:.1f} px from the centre; they end at {inner}")

@@ -93,7 +93,7 @@ def test_finite_elements_give_the_same_field(script, ranks):
         pair = (-0.5, 0, 0.3), (0.4, 0.1, -0.2, 2), rt.Model(0.8, 2, 0.2, 0.5)
         exact = rt.completion_field(*pair, tol=1e-5).field
         field = rt.completion_field(*pair, method="fem").field
-        print(np.linalg.norm(field - exact) / np.linalg.norm(exact), end=" ")
+        print(f"{np.linalg.norm(field - exact) / np.linalg.norm(exact)} ", end="")  # one write
         """,
         ranks=ranks,
     )
