@@ -25,6 +25,7 @@ LINES = {
     "contours": ("ring.csv", "ring.csv"),
     "enhance": ("line.png", "line.png"),
     "mend": ("line.png", "line.png"),
+    "evolve": (f"1 --method spectral --sources from.csv {SMALL}", "from.csv"),
     "fit": (f"counts.nc {QUICK_FIT}", "counts.nc"),
     "histogram": ("line.png --radius 4", "line.png"),
     "mesh": (SMALL, None),
