@@ -14,6 +14,7 @@ from rototrans.model.group import wrap_angle
 from rototrans.runtime.jit import c_function, kernel
 
 _HEADER = 2  # numbers before the seeds in a packed field
+_WHOLE_PLANE = 0.8  # times the growth, where no outline through the source keeps Gmsh in step
 _MOST_ANGLES = 2**16  # at which the thickness is tabulated round one column
 
 
@@ -44,8 +45,9 @@ class SizeField:
         plane = self.seeds[:, :2] * scale
         if half:  # only y ≥ 0 is meshed
             plane[:, 1] = np.abs(plane[:, 1])
+        growth = self.growth * (1 if half else _WHOLE_PLANE)
         keep = _least_in_voxels(plane / _octave(self.widths)[:, None], self.widths)
-        return np.concatenate([[len(keep), self.growth], plane[keep].T.ravel(), self.widths[keep]])
+        return np.concatenate([[len(keep), growth], plane[keep].T.ravel(), self.widths[keep]])
 
     def levels(self, plane: np.ndarray, half: bool) -> tuple[np.ndarray, np.ndarray]:
         """The number of layers above each of the rows (x, y), and all their borders end to end."""

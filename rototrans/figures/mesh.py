@@ -5,7 +5,8 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from rototrans.figures.common import THETA, X, Y, angle_ticks, new_figure
+from rototrans.figures.common import THETA, X, Y, angle_ticks
+from rototrans.figures.layout import Given, panels
 from rototrans.meshes.tetrahedra import Tetrahedra
 from rototrans.solvers.solution import Solution
 
@@ -20,27 +21,31 @@ _CUT_EDGES = np.array(
 )
 
 
-def mesh_cut(solution: Solution, theta: float = 0.02, x: float = 10.0) -> Figure:
+def mesh_cut(
+    solution: Solution, theta: float = 0.02, x: float = 10.0, *, axes: Given = None
+) -> Figure:
     """The mesh of a finite-element solution in a plane of one `theta` and in one of one `x`.
 
-    Collective if the solution is distributed.
+    It shows the grid and a little more, though the walls may stand far out.
     """
     nodes, cells = solution.fem.tetrahedra()
     corners = nodes[cells]
     volumes = Tetrahedra(nodes, cells).volumes
     norm = LogNorm(volumes.min(), volumes.max())
-    figure = new_figure(11, 4.8)
-    row = figure.subplots(1, 2)
-    planes = (2, theta, (X, Y), f"θ = {theta:g} rad"), (0, x, (Y, THETA), f"x = {x:g} px")
-    for axes, (axis, height, labels, title) in zip(row, planes, strict=True):
+    figure, (row,) = panels(axes, (1, 2), (11, 4.8))
+    planes = (
+        (2, theta, (X, Y), f"{len(cells):,} tetrahedra, cut at θ = {theta:g} rad"),
+        (0, x, (Y, THETA), f"x = {x:g} px"),
+    )
+    for panel, (axis, height, labels, title) in zip(row, planes, strict=True):
         polygons, crossed = cut(corners, axis, height)
         drawn = PolyCollection(
             list(polygons), array=volumes[crossed], norm=norm, cmap="YlGnBu_r", edgecolors="0.15"
         )
         drawn.set_linewidth(0.3)
-        axes.add_collection(drawn)
-        axes.margins(0)
-        axes.set(xlabel=labels[0], ylabel=labels[1], title=title)
+        panel.add_collection(drawn)
+        panel.margins(0)
+        panel.set(xlabel=labels[0], ylabel=labels[1], title=title)
     grid, rim = solution.grid, 0.25 * np.ptp(solution.grid.x)  # the walls may stand far out
     (x0, x1), (y0, y1) = (
         np.clip(np.add(span, (-rim, rim)), nodes[:, i].min(), nodes[:, i].max())
@@ -51,7 +56,6 @@ def mesh_cut(solution: Solution, theta: float = 0.02, x: float = 10.0) -> Figure
     row[0].set_aspect("equal")
     angle_ticks(row[1].yaxis)
     figure.colorbar(drawn, ax=row, label="volume of the cell (px² rad)")
-    figure.suptitle(f"{len(cells):,} tetrahedra", fontsize="medium")
     return figure
 
 
