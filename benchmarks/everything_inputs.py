@@ -52,7 +52,8 @@ def _write(path, kind, times, images):
             nearest = KDTree(centres).query(np.moveaxis(np.indices((side, side)), 0, -1))[1]
             save(1 + nearest.astype(np.uint16))
         case "histogram.nc":
-            rt.cooccurrence(files[:10], radius=round(32 * times**0.5), quantile=0.98).save(path)
+            scenes = [rt.simulate_edges(0.15, 40, clutter=1, rng=rng) for _ in range(10)]
+            rt.cooccurrence(scenes, radius=int(32 * times**0.5)).save(path)
         case "histogram.npy":
             np.save(path, rt.load(other("histogram.nc")).density.values)
         case "fit.nc":
