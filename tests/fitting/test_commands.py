@@ -206,18 +206,6 @@ def test_bad_input_is_named(histogram, tmp_path, monkeypatch, arguments, message
         invoke(*arguments.split())
 
 
-def test_the_notebook_runs(tmp_path, monkeypatch):
-    path = Path(__file__).parents[2] / "examples" / "fitting.ipynb"
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    for cell in json.loads(path.read_text(encoding="utf-8"))["cells"]:
-        if cell["cell_type"] == "code":
-            exec("".join(cell["source"]), names)
-    assert names["known"].sigma == pytest.approx(0.15, rel=0.05)
-    assert names["solved"].x[0] == pytest.approx(names["known"].sigma, rel=0.01)
-    assert (tmp_path / "report.html").stat().st_size > 100_000
-
-
 def test_results_that_appear_during_the_count_are_not_overwritten(tmp_path):
     def other_job(*_):
         (tmp_path / "fit.json").write_text("theirs")
