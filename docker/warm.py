@@ -38,3 +38,6 @@ ring = 10 * np.column_stack([np.cos(angles), np.sin(angles)])
 for find in (rt.closed_contours, rt.open_contours, rt.saliency):
     for spots in (ring, data.coins()[:100, :200]):
         find(spots)
+# The example of docker/check, which needs one more signature of a kernel in completion/bridges.py.
+octagon = [[10, 0], [7, 7], [0, 10], [-7, 7], [-10, 0], [-7, -7], [0, -10], [7, -7]]
+rt.figures.contours_overlay(rt.closed_contours(octagon))
