@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from scipy import ndimage
-from scipy.signal import find_peaks
 
 from rototrans.completion.contents import is_drawn, read_spots, relief_of
 from rototrans.completion.spot_finding import peak_level
@@ -58,6 +57,8 @@ def _corners(outline: np.ndarray, span: int) -> list[tuple[complex, complex, com
 
     `span` is the length in px, on either side, over which blur and thickness round a corner.
     """
+    from scipy.signal import find_peaks  # slow to load, and tables of points need no corners
+
     arc = np.r_[0, np.abs(np.diff(outline)).cumsum()]
     if (count := int(arc[-1])) < 6 * span:
         return []
