@@ -192,14 +192,14 @@ def _guides(problem: Problem, poles: Poles) -> list[tuple[float, float]]:
         1 / operator.crossing_time(problem.box.radius),
         abs(operator.speed) / problem.forcing.width,
     )
-    floors = (operator.decay + np.array([1e-12, *travel]))[
-        :, None
-    ] / problem.equation.operator.diffusion
+    own = problem.equation.operator  # in time, its decay is the shift
+    decay = max(operator.decay, own.decay)
+    floors = (decay + np.array([0, *travel]))[:, None] / own.diffusion + 1e-12
     diffusive = 0.0, float(poles(np.ones(1))[0])
     losses, tails = np.geomspace(0.3, 100, 16), np.geomspace(max(poles.tail, 1e-6), 1, 12)
     beams = list(product(losses, tails))
     choices = [[diffusive, beam] for beam in beams] + [[(0.0, tail)] for tail in tails]
-    choices += [[beam] for beam in beams if operator.decay]
+    choices += [[beam] for beam in beams if decay]
 
     def cost(guides: list[tuple[float, float]]) -> float:
         ratios = (floors + poles(m)) * sum(

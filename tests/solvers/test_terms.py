@@ -45,6 +45,7 @@ def check(found, fields, distance):
         {"alpha": 0.5, "decay": 0},
         {"speed": 0, "tangent_diffusion": 1},
         {"speed": 0},
+        {"speed": 0, "normal_diffusion": 0.5, "alpha": 1.2, "decay": 0},
     ],
     ids=str,
 )
