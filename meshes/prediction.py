@@ -39,18 +39,18 @@ class Tuning:
         shadows: Multiplies the mass of the shadows' edges then.
     """
 
-    width: float = 5.85
-    thickness: float = 0.52
+    width: float = 5.7
+    thickness: float = 0.58
     thickest: float = 3.2
-    tail: float = 2.0
-    growth: float = 1.25
-    turn_growth: float = 2.2
-    along: float = 0.8
-    diffuse: float = 0.5
-    overshoot: float = 0.15
+    tail: float = 1.5
+    growth: float = 1.15
+    turn_growth: float = 1.5
+    along: float = 0.65
+    diffuse: float = 0.4
+    overshoot: float = 0.3
     shared: float = 0.93
     moving: float = 0.75
-    corners: float = 1.02
+    corners: float = 1.1
     shadows: float = 0.12
 
 

@@ -14,7 +14,7 @@ from rototrans.model.group import wrap_angle
 from rototrans.runtime.jit import c_function, kernel
 
 _HEADER = 2  # numbers before the seeds in a packed field
-_WHOLE_PLANE = 0.8  # times the growth, where no outline through the source keeps Gmsh in step
+_WHOLE_PLANE = 0.87  # times the growth, where no outline through the source keeps Gmsh in step
 _MOST_ANGLES = 2**16  # at which the thickness is tabulated round one column
 
 

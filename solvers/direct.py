@@ -77,6 +77,8 @@ class Factorisation:
     def solve(self, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """p, and b - λ m."""
         solution = self._solve(right)
+        if not self._checked:
+            self._check(right)
         if self._pin is None:
             return solution, right
         strength = solution[self._pin.row] / self._drained[self._pin.row]
@@ -138,13 +140,20 @@ class Factorisation:
             raise SolverError(f"the solve failed: {_name(PETSc.KSP.ConvergedReason, reason)}")
         solution = np.empty(len(right))
         self.comm.Allgatherv(self._solution.array_r, (solution, self._counts))
-        if not (transposed or self._checked):
-            self._checked = True
-            self._matrix.mult(self._solution, self._right)
-            self._right.array[:] -= right[self._mine]
-            if not self._right.norm() <= _RESIDUAL * np.linalg.norm(right):
-                raise SolverError("the solve failed: its answer does not satisfy the equations")
         return solution
+
+    def _check(self, right: np.ndarray) -> None:
+        """Judge the last solution with each row on its own scale, since far cells' are vast."""
+        self._checked = True
+        self._matrix.getDiagonal(self._right)
+        scales = np.abs(self._right.array_r) + 1e-300
+        self._matrix.mult(self._solution, self._right)
+        wanted = right[self._mine] / scales
+        residual = self._right.array_r / scales - wanted
+        if not self.comm.allreduce(residual @ residual) <= _RESIDUAL**2 * self.comm.allreduce(
+            wanted @ wanted
+        ):
+            raise SolverError("the solve failed: its answer does not satisfy the equations")
 
 
 def _distributed(share: csr_array, comm: Comm) -> PETSc.Mat:

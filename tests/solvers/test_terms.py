@@ -62,6 +62,7 @@ def test_each_term_and_all_together(terms, distance):
         (0.19, 0.004, "neumann"),
         (0.6, 0, "neumann"),
         (5.7, 0, "neumann"),
+        (20, 0, "neumann"),  # rows whose sizes differ by 1e9
     ],
 )
 def test_the_default_walls_do_not_show(sigma, decay, boundary, distance):
