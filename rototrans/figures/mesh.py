@@ -32,7 +32,7 @@ def mesh_cut(
     corners = nodes[cells]
     volumes = Tetrahedra(nodes, cells).volumes
     norm = LogNorm(volumes.min(), volumes.max())
-    figure, (row,) = panels(axes, (1, 2), (11, 4.8))
+    figure, (row,) = panels(axes, (1, 2), (11, 4.3))
     planes = (
         (2, theta, (X, Y), f"{len(cells):,} tetrahedra, cut at θ = {theta:g} rad"),
         (0, x, (Y, THETA), f"x = {x:g} px"),
