@@ -184,7 +184,9 @@ class FemSolution:
             part = self._fields[name]
             mesh = part.mesh.whole()
             if not part.placement.unmoved:
-                problem = as_it_stands(self._request, name, self._sources, self._box(name), False)
+                # Interpolation adds its error to the solve's, so it gets a smaller share.
+                finer = replace(self._request, tol=self._request.tol / 3)
+                problem = as_it_stands(finer, name, self._sources, self._box(name), False)
                 mesh = predicted_mesh(problem, self._study, start_finite_elements(Serial()))
             elif part.placement.backward:
                 mesh = replace(mesh, nodes=mesh.nodes * REVERSAL)
