@@ -177,6 +177,5 @@ def orbits(grid: Grid) -> np.ndarray:
     index = np.arange(np.prod(grid.shape)).reshape(grid.shape)
     if not grid.symmetric:  # an imported histogram may be off centre
         return index
-    opposite = (2 * ((grid.angles - 1) // 2) - np.arange(grid.angles)) % grid.angles
-    index = np.minimum(index, index[:, ::-1, opposite])
+    index = np.minimum(index, index[:, ::-1, grid.opposite_angles])
     return np.minimum(index, index[::-1, ::-1])
