@@ -57,9 +57,8 @@ def _count(sites):
     tally = Tally.empty(Settings(), 1)
     for one in sites:
         counter.expose(one)
-        counter.count(one, chunks(one, Settings.radius), tally, 0)
+        counter.count(one, chunks(one, Settings.radius))
     counter.flush(tally, 0)
-    counter.drain(tally)
     return tally.pairs
 
 

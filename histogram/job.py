@@ -66,8 +66,6 @@ class Job:
             while True:
                 self._deadline = math.inf  # set by the round's first batch
                 share(self._take, self._work, report, self._pool, threads, comm)
-                for counter in self._counters.values():
-                    counter.drain(self._tally)
                 finished = comm.bcast(not self._waiting)
                 self._tally.pool(comm, everywhere=finished)
                 if finished:
@@ -127,12 +125,12 @@ class Job:
         shared = iter(parts)
 
         def take_part() -> None:
-            self._counter.count(sites, shared, self._tally, group)
+            self._counter.count(sites, shared)
             self._counter.flush(self._tally, group)
 
         wanted = min(self._threads, len(parts) // 2) - 1
         others = [self._pool.submit(take_part) for _ in range(wanted)]
-        self._counter.count(sites, shared, self._tally, group)
+        self._counter.count(sites, shared)
         for other in others:
             if not other.cancel():
                 other.result()

@@ -1,43 +1,40 @@
 """Counting pairs of edges by offset and by their two angles.
 
-Each pair is counted once, from its lower edge. The image is cut into narrow upright strips, and
-each strip lists every edge within reach of it, in order of y. An edge's partners are then one
-stretch of its strip's list, and a pair's counter is the difference of two numbers. The few partners
-that are too far to the side fall into spare columns of the table.
+A tile of the image is painted as words with one bit for each angle. An edge's partners are then the
+window of words above it, and the counts for one angle are the sum of its edges' windows, bit by
+bit. The sums are kept in bit planes: plane k holds the binary digit k of every counter. So one
+instruction serves up to 512 counters, and an edge costs the same however many partners it has.
 """
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from rototrans.histogram.edges import Sites
+from rototrans.runtime import lanes
 from rototrans.runtime.jit import kernel
 
-Chunk = tuple[int, int, int]
-"""(start, stop, end): the edges start:stop have all their partners in start:end."""
+Chunk = tuple[int, int]
+"""The edges start:stop, which lie within one row of tiles."""
 
-_CHUNK = 1 << 17  # edges whose strips are built at once
-_FETCH = 4096  # edges from which most counters are hit
-
-
-def strip_bits(radius: int) -> int:
-    """Strips are 2 ** this many px wide: about a quarter of the radius."""
-    return max(1, radius.bit_length() - 3)
-
-
-def empty_table(radius: int, angles: int) -> np.ndarray:
-    """Counters [lower edge's angle, dy, upper edge's angle, dx and spare columns].
-
-    Neighbouring edges mostly share their angle, so with dx last they share a cache line too.
-    """
-    spare = (1 << strip_bits(radius)) - 1
-    return np.zeros((angles, radius + 1, angles, 2 * (radius + spare) + 1), np.uint32)
+_TILE = 256  # px, so that a painted tile stays in the cache
+_WORK = 1 << 28  # words that one chunk may add, between two chances to stop
+_BITS = 32  # of a word
+_PLANES = 48  # of which only those in use are ever paged in
+_DIGITS = 31  # that are read out at once: no sum of two such counters can overflow
+_BATCH = 16  # windows that are added at once
+_RUN = 128  # windows whose rows stay in the nearest cache; their sum has 8 binary digits
 
 
 def chunks(sites: Sites, radius: int) -> list[Chunk]:
     """Parts of an image that can be counted apart."""
-    starts = range(0, len(sites.y), _CHUNK)
-    stops = [min(start + _CHUNK, len(sites.y)) for start in starts]
-    ends = np.searchsorted(sites.y, sites.y[np.array(stops, int) - 1] + radius, "right")
-    return list(zip(starts, stops, ends.tolist(), strict=True))
+    rows = np.flatnonzero(np.diff(sites.y // _TILE, prepend=-1, append=-1)).tolist()
+    size = _WORK // ((radius + 1) * (2 * radius + 1))
+    return [
+        (at, min(at + size, end)) for start, end in pairwise(rows) for at in range(start, end, size)
+    ]
 
 
 def curves_apart(sites: Sites, radius: int) -> Sites:
@@ -49,92 +46,206 @@ def curves_apart(sites: Sites, radius: int) -> Sites:
     return sites._replace(x=sites.x[order], y=rise.cumsum(dtype=np.int32), angle=sites.angle[order])
 
 
-@kernel()
-def build_strips(
-    x: np.ndarray, y: np.ndarray, angle: np.ndarray, count: int, table: np.ndarray, bits: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """The strips' lists of keys, and (start, stop, origin) for the first `count` edges.
+class PairSums:
+    """The pairs whose partner is not below its reference. Each edge is its own partner too."""
 
-    An edge's pairs belong in the counters keys[start:stop] - origin of the flattened table, modulo
-    2³². The edges are returned by angle, so that the counters in use stay in the cache.
+    def __init__(self, radius: int, angles: int) -> None:
+        words, columns = -(-angles // _BITS), -(-(2 * radius + 1) // lanes.WIDTH) * lanes.WIDTH
+        self._planes = _aligned_zeros(_PLANES, angles, words, radius + 1, columns)
+        # Edges that share a pixel and an angle are counted in binary, with a layer for each digit.
+        # The last rows stay blank, as the window of no edge.
+        self._canvas = _aligned_zeros(_BITS, words, _TILE + 2 * radius + 1, _TILE + columns)
+        self._used = 0  # planes
+
+    def add(self, sites: Sites, chunk: Chunk) -> None:
+        """Add the pairs whose reference is in the chunk."""
+        used = _add_chunk(sites.x, sites.y, sites.angle, *chunk, self._canvas, self._planes)
+        self._used = max(self._used, used)
+
+    def take(self) -> Iterator[tuple[int, int, np.ndarray]]:
+        """Empty the sums, as (dy, shift, counts): each stands for counts << shift pairs.
+
+        They are indexed [reference's angle, partner's angle, dx + radius, and spare columns].
+        """
+        _, angles, _, rows, columns = self._planes.shape
+        counts = _aligned_zeros(angles, angles, columns)
+        for shift in range(0, self._used, _DIGITS):
+            for dy in range(rows):
+                _read_out(self._planes[shift : min(shift + _DIGITS, self._used)], dy, counts)
+                yield dy, shift, counts
+        self._used = 0
+
+
+def _aligned_zeros(*shape: int) -> np.ndarray:
+    """Words that start on a cache line."""
+    words = np.zeros((size := np.prod(shape)) + lanes.WIDTH, np.uint32)
+    return words[-words.ctypes.data // 4 % lanes.WIDTH :][:size].reshape(shape)
+
+
+@kernel()
+def _add_chunk(
+    x: np.ndarray,
+    y: np.ndarray,
+    angle: np.ndarray,
+    start: int,
+    stop: int,
+    canvas: np.ndarray,
+    planes: np.ndarray,
+) -> int:
+    """Returns the number of planes that it reached."""
+    _, angles, words, rows, _ = planes.shape
+    radius, width, used = rows - 1, canvas.shape[3], 0
+    first, last = np.searchsorted(y, y[start]), np.searchsorted(y, y[stop - 1] + rows)
+    members, ends = _by_tile(x, first, last, radius)
+    windows, bounds = (
+        np.empty(len(members) + _BATCH * angles, np.int32),
+        np.empty(angles + 1, np.int64),
+    )
+    for tile in range(len(ends) - 1):
+        near, left = members[ends[tile] : ends[tile + 1]], tile * _TILE
+        bounds[:] = 0
+        for i in near:
+            bounds[angle[i] + 1] += start <= i < stop and 0 <= x[i] - left < _TILE
+        if not bounds.any():
+            continue
+        for a in range(angles):
+            bounds[a + 1] = bounds[a] + -(-bounds[a + 1] // _BATCH) * _BATCH
+        windows[: bounds[-1]] = (_TILE + radius) * width
+        filled, layers = bounds.copy(), 1
+        for i in near:
+            row, column, a = y[i] - y[start], x[i] - left, angle[i]
+            if start <= i < stop and 0 <= column < _TILE:
+                windows[filled[a]] = row * width + column
+                filled[a] += 1
+            pixel, bit, layer = (a // _BITS, row, column + radius), np.uint32(1 << a % _BITS), 0
+            while canvas[(layer, *pixel)] & bit:
+                canvas[(layer, *pixel)] ^= bit
+                layer += 1
+            canvas[(layer, *pixel)] |= bit
+            layers = max(layers, layer + 1)
+        for layer in range(layers):
+            for word in range(words):
+                for a in range(angles):
+                    for at in range(bounds[a], bounds[a + 1], _RUN):
+                        run, place = windows[at : min(at + _RUN, bounds[a + 1])], a * words + word
+                        reached = _add_windows(canvas[layer, word], run, planes[layer:], place)
+                        used = max(used, layer + reached)
+            for i in near:
+                canvas[layer, angle[i] // _BITS, y[i] - y[start], x[i] - left + radius] = 0
+    return used
+
+
+@kernel()
+def _by_tile(x: np.ndarray, first: int, last: int, radius: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of the edges first:last, members[ends[t] : ends[t + 1]] are within reach of the tile t."""
+    ends = np.zeros((x[first:last].max() + radius) // _TILE + 3, np.int64)
+    for i in range(first, last):
+        for tile in range(max(x[i] - radius, 0) // _TILE, (x[i] + radius) // _TILE + 1):
+            ends[tile + 2] += 1
+    for tile in range(1, len(ends)):
+        ends[tile] += ends[tile - 1]
+    members = np.empty(ends[-1], np.int32)
+    for i in range(first, last):
+        for tile in range(max(x[i] - radius, 0) // _TILE, (x[i] + radius) // _TILE + 1):
+            members[ends[tile + 1]] = i
+            ends[tile + 1] += 1
+    return members, ends[:-1]
+
+
+@kernel(inline="always")
+def _add_three(a: Any, b: Any, c: Any) -> tuple[Any, Any]:
+    """The low and the high digit of each sum of three bits."""
+    return a ^ b ^ c, a ^ (a ^ b) & (a ^ c)
+
+
+@kernel(inline="always")
+def _add_four(
+    ones: Any, twos: Any, image: np.ndarray, offset: int, windows: np.ndarray, at: int
+) -> tuple[Any, Any, Any]:
+    """The two lowest digits after four more windows, and the carry to the third."""
+    a = lanes.load(image, offset + windows[np.uint64(at)])
+    b = lanes.load(image, offset + windows[np.uint64(at + 1)])
+    c = lanes.load(image, offset + windows[np.uint64(at + 2)])
+    d = lanes.load(image, offset + windows[np.uint64(at + 3)])
+    ones, first = _add_three(ones, a, b)
+    ones, second = _add_three(ones, c, d)
+    twos, carry = _add_three(twos, first, second)
+    return ones, twos, carry
+
+
+@kernel()
+def _add_windows(image: np.ndarray, windows: np.ndarray, planes: np.ndarray, place: int) -> int:
+    """Add the windows that start at these flat indices to each plane's window number `place`.
+
+    This is the carry-save tree of Harley and Seal. Returns the number of planes that it reached.
     """
-    angles, rows, _, columns = table.shape
-    radius, last = rows - 1, 0
-    for i in range(len(x)):
-        last = max(last, x[i] >> bits)
-    filled, place = np.zeros(last + 2, np.int64), np.zeros(angles + 1, np.int64)
-    for i in range(len(x)):
-        for strip in range(max(0, x[i] - radius) >> bits, min(last, (x[i] + radius) >> bits) + 1):
-            filled[strip + 1] += 1
-        place[angle[i] + 1] += i < count
-    for strip in range(last + 1):
-        filled[strip + 1] += filled[strip]
+    rows, columns = planes.shape[3:]
+    zero, stride, used = lanes.spread(0), planes[0].size, 0
+    digits = int(np.log2(len(windows))) + 1
+    for dy in range(rows):
+        for dx in range(0, columns, lanes.WIDTH):
+            offset = dy * image.shape[1] + dx
+            d0 = d1 = d2 = d3 = d4 = d5 = d6 = d7 = zero
+            for at in range(0, len(windows), _BATCH):
+                d0, d1, a = _add_four(d0, d1, image, offset, windows, at)
+                d0, d1, b = _add_four(d0, d1, image, offset, windows, at + 4)
+                d2, first = _add_three(d2, a, b)
+                d0, d1, a = _add_four(d0, d1, image, offset, windows, at + 8)
+                d0, d1, b = _add_four(d0, d1, image, offset, windows, at + 12)
+                d2, second = _add_three(d2, a, b)
+                d3, carry = _add_three(d3, first, second)
+                d4, carry = d4 ^ carry, d4 & carry
+                d5, carry = d5 ^ carry, d5 & carry
+                d6, d7 = d6 ^ carry, d7 | d6 & carry
+            here, carry, plane = (place * rows + dy) * columns + dx, zero, 0
+            while plane < digits or lanes.some(carry):
+                total, carry = _add_three(lanes.load(planes, here + plane * stride), d0, carry)
+                lanes.store(planes, here + plane * stride, total)
+                d0, d1, d2, d3, d4, d5, d6, d7, plane = d1, d2, d3, d4, d5, d6, d7, zero, plane + 1
+            used = max(used, plane)
+    return used
+
+
+@kernel()
+def _read_out(planes: np.ndarray, dy: int, counts: np.ndarray) -> None:
+    """Move one row of the planes into counts[reference's angle, partner's angle, column]."""
+    depth, angles, words, rows, columns = planes.shape
+    zero, one, stride = lanes.spread(0), lanes.spread(1), planes[0].size
     for a in range(angles):
-        place[a + 1] += place[a]
-    keys, spans = np.empty(filled[-1], np.uint32), np.empty((count, 3), np.uint32)
-    slot, closed = np.empty(count, np.int32), 0
-    for i in range(len(x)):
-        while closed < count and y[closed] + radius < y[i]:
-            spans[slot[closed], 1] = filled[x[closed] >> bits]
-            closed += 1
-        pixel = y[i] * angles * columns + x[i]
-        for strip in range(max(0, x[i] - radius) >> bits, min(last, (x[i] + radius) >> bits) + 1):
-            keys[np.uint64(filled[np.uint64(strip)])] = pixel + angle[i] * columns
-            filled[np.uint64(strip)] += 1
-        if i < count:
-            slot[i] = place[angle[i]]
-            place[angle[i]] += 1
-            spans[slot[i], 0] = filled[x[i] >> bits]
-            spans[slot[i], 2] = pixel - angle[i] * rows * angles * columns - columns // 2
-    for i in range(closed, count):
-        spans[slot[i], 1] = filled[x[i] >> bits]
-    return keys, spans
+        for word in range(words):
+            for dx in range(0, columns, lanes.WIDTH):
+                here, top = ((a * words + word) * rows + dy) * columns + dx, depth
+                while top and not lanes.some(lanes.load(planes, here + (top - 1) * stride)):
+                    top -= 1
+                for b in range(word * _BITS, min(angles, (word + 1) * _BITS)):
+                    count, bit = zero, lanes.spread(b % _BITS)
+                    for plane in range(top - 1, -1, -1):
+                        count = (
+                            count << one | lanes.load(planes, here + plane * stride) >> bit & one
+                        )
+                    lanes.store(counts, (a * angles + b) * columns + dx, count)
+                for plane in range(top):
+                    lanes.store(planes, here + plane * stride, zero)
 
 
 @kernel()
-def count_spans(keys: np.ndarray, spans: np.ndarray, table: np.ndarray) -> int:
-    """Add the pairs of `spans` to the table. The result only keeps the fetches in the code."""
-    counters, block = table.reshape(-1), table[0].size
-    fetched = checksum = 0
-    for i in range(len(spans)):
-        partners, origin = keys[spans[i, 0] : spans[i, 1]], spans[i, 2]
-        if len(spans) >= _FETCH and len(partners) and np.uint32(partners[0] - origin) >= fetched:
-            # A new angle: its counters reach the cache faster in order than as pairs hit them.
-            fetched = (np.uint32(partners[0] - origin) // block + 1) * block
-            for j in range(fetched - block, fetched, 16):
-                checksum += counters[j]
-        fours = len(partners) // 4
-        for j in range(fours):  # read ahead of the writes, which the compiler may not
-            a, b = partners[4 * j] - origin, partners[4 * j + 1] - origin
-            c, d = partners[4 * j + 2] - origin, partners[4 * j + 3] - origin
-            counters[np.uint32(a)] += 1
-            counters[np.uint32(b)] += 1
-            counters[np.uint32(c)] += 1
-            counters[np.uint32(d)] += 1
-        for j in range(4 * fours, len(partners)):
-            counters[np.uint32(partners[j] - origin)] += 1
-    return checksum
-
-
-@kernel()
-def drain(table: np.ndarray, total: np.ndarray) -> None:
-    """Add `table` to `total`, which has no spare columns, and clear it."""
-    columns, side = table.shape[3], total.shape[3]
-    spare = np.uint64((columns - side) // 2)
-    source, target = table.reshape(-1, columns), total.reshape(-1, side)
-    for row in range(len(source)):
-        for i in range(np.uint64(side)):
-            target[row, i] += source[row, spare + i]
-        for i in range(np.uint64(columns)):
-            source[row, i] = 0
+def add_shifted(counts: np.ndarray, shift: int, total: np.ndarray) -> None:
+    """total += counts << shift, less the spare columns."""
+    for a in range(len(total)):
+        for b in range(len(total)):
+            source, target = counts[a, b], total[a, b]
+            for column in range(len(target)):
+                target[column] += np.int64(source[column]) << shift
 
 
 def both_orders(total: np.ndarray) -> np.ndarray:
-    """Ordered pairs [dx, dy, reference's angle, partner's angle], angles as on the grid."""
-    angles, rows, _, columns = total.shape
-    counts = np.zeros((columns, columns, angles, angles), np.int64)
+    """Ordered pairs [dx, dy, reference's angle, partner's angle], angles as on the grid.
+
+    `total` has those with dy ≥ 0, as [dy, reference's angle, partner's angle, dx].
+    """
+    rows, angles, _, columns = total.shape
+    counts = np.empty((columns, columns, angles, angles), np.int64)
     for dy in range(rows):
-        row = np.roll(total[:, dy], (angles - 1) // 2, axis=(0, 1)).transpose(2, 0, 1)
-        counts[:, rows - 1 + dy] += row
-        counts[::-1, rows - 1 - dy] += row.swapaxes(1, 2)
+        row = np.roll(total[dy], (angles - 1) // 2, axis=(0, 1)).transpose(2, 0, 1)
+        counts[:, rows - 1 + dy], counts[::-1, rows - 1 - dy] = row, row.swapaxes(1, 2)
     return counts

@@ -36,30 +36,28 @@ def stencil(radius: int, angles: int) -> tuple[np.ndarray, np.ndarray]:
 
 @kernel()
 def project_pairs(
-    table: np.ndarray, nodes: np.ndarray, weights: np.ndarray, observed: np.ndarray
+    counts: np.ndarray, dy: int, nodes: np.ndarray, weights: np.ndarray, observed: np.ndarray
 ) -> None:
-    """Add both orders of the table's pairs to observed[node, theta], theta as on the grid."""
-    angles, rows, _, columns = table.shape
-    radius, n = rows - 1, np.uint64(angles)  # unsigned indices need no test for a negative one
-    both = np.empty((columns, angles), np.uint32)
-    for dy in range(rows):
-        reach = min(radius, int(math.sqrt((radius + 1.5) ** 2 - dy**2)))  # no weight lies beyond
-        first, count = np.uint64(columns // 2 - reach), np.uint64(2 * reach + 1)
-        for a in range(angles):
-            # Seen from an upper edge that points the opposite way, the offset is the same.
-            opposite = (a + angles // 2) % angles
-            for turn in range(angles):  # the grid's first theta is half a turn and one step
-                upper, lower = (opposite + 1 + turn) % angles, (a + 1 + turn) % angles
-                up, down = table[a, dy, upper], table[lower, dy, opposite]
-                for i in range(count):
-                    both[i, turn] = up[first + i] + down[first + i]
-            for i in range(count):
-                dx = np.uint64(radius - reach) + i
-                for corner in range(4):
-                    weight = np.uint64(weights[dy + radius, dx, a, corner])
-                    node = nodes[dy + radius, dx, a, corner]
-                    for theta in range(n):
-                        observed[node, theta] += weight * np.uint64(both[i, theta])
+    """Add both orders of a row of `PairSums` to observed[node, theta], theta as on the grid."""
+    angles, radius = len(counts), len(nodes) // 2
+    reach = min(radius, int(math.sqrt((radius + 1.5) ** 2 - dy**2)))  # no weight lies beyond
+    # Unsigned indices need no test for a negative one. The row dy = 0 holds each pair twice.
+    first, n = np.uint64(radius - reach if dy else radius), np.uint64(angles)
+    both = np.empty((np.uint64(radius + reach + 1) - first, angles), np.uint32)
+    for a in range(angles):
+        # Seen from an upper edge that points the opposite way, the offset is the same.
+        opposite = (a + angles // 2) % angles
+        for turn in range(angles):  # the grid's first theta is half a turn and one step
+            upper, lower = (opposite + 1 + turn) % angles, (a + 1 + turn) % angles
+            up, down = counts[a, upper], counts[lower, opposite]
+            for i in range(np.uint64(len(both))):
+                both[i, turn] = up[first + i] + down[first + i]
+        for i in range(np.uint64(len(both))):
+            for corner in range(4):
+                weight = np.uint64(weights[dy + radius, first + i, a, corner])
+                node = nodes[dy + radius, first + i, a, corner]
+                for theta in range(n):
+                    observed[node, theta] += weight * np.uint64(both[i, theta])
 
 
 def exposure(sites: Sites, radius: int, angles: int) -> np.ndarray:

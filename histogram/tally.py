@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import threading
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,8 +18,6 @@ from rototrans.histogram.settings import Settings
 from rototrans.runtime.parallel import Comm
 
 _FRACTION = 2.0**32  # exposure is summed as whole pairs and this many parts of one
-_STEP = 1 << 28  # pairs between two chances to stop
-_CAPACITY = (1 << 31) - 1  # pairs that a table may hold: no sum of two counters can overflow
 
 
 class Outcome(NamedTuple):
@@ -38,7 +37,7 @@ class Tally:
     """The counts of some items.
 
     Attributes:
-        pairs: Each pair once, as `pairs.drain` leaves them.
+        pairs: Those with dy ≥ 0, as `pairs.both_orders` takes them.
         observed: The projected pairs [group, node, theta].
         exposure: The expected pairs [group, whole or fraction, x, y].
         outcomes: By item.
@@ -53,7 +52,7 @@ class Tally:
     def empty(cls, settings: Settings, groups: int) -> Tally:
         radius, side, angles = settings.radius, 2 * settings.radius + 1, settings.angles
         return cls(
-            np.zeros((angles, radius + 1, angles, side), np.int64),
+            np.zeros((radius + 1, angles, angles, side), np.int64),
             np.zeros((groups, side * side, angles), np.int64),
             np.zeros((groups, 2, side, side), np.int64),
         )
@@ -84,15 +83,14 @@ class Tally:
 
 
 class Counter:
-    """One thread's table, which it empties into a tally that it shares under `lock`."""
+    """One thread's sums, which it empties into a tally that it shares under `lock`."""
 
     def __init__(self, settings: Settings, lock: threading.Lock, stopped: threading.Event) -> None:
         self._radius, self._angles = settings.radius, settings.angles
         self._lock, self._stopped = lock, stopped
-        self._table = pairs.empty_table(self._radius, self._angles)
+        self._sums = pairs.PairSums(self._radius, self._angles)
+        self._edges = np.zeros(self._angles, np.int64)  # in the sums, where each is a pair too
         self._exposure = np.zeros((2, 2 * self._radius + 1, 2 * self._radius + 1), np.int64)
-        self._projected = np.zeros((self._exposure[0].size, self._angles), np.uint64)
-        self._held = 0
 
     def expose(self, sites: Sites) -> None:
         """Add an image's exposure."""
@@ -100,36 +98,26 @@ class Counter:
             fraction, whole = np.modf(exposure(sites, self._radius, self._angles))
             self._exposure += np.array([whole, np.ceil(fraction * _FRACTION)], np.int64)
 
-    def count(self, sites: Sites, chunks: Iterable[pairs.Chunk], tally: Tally, group: int) -> None:
-        """Count the pairs of an image's chunks. They reach `tally` by `flush` and `drain`."""
-        bits = pairs.strip_bits(self._radius)
-        for start, stop, end in chunks:
-            x, y, angle = sites.x[start:end], sites.y[start:end], sites.angle[start:end]
-            keys, spans = pairs.build_strips(x, y, angle, stop - start, self._table, bits)
-            sizes = spans[:, 1] - spans[:, 0]
-            stride = max(1, _STEP // max(1, int(sizes.max())))
-            for first in range(0, len(spans), stride):
-                if self._stopped.is_set():
-                    return
-                size = int(sizes[first : first + stride].sum(dtype=np.int64))
-                if self._held + size > _CAPACITY:
-                    self.flush(tally, group)
-                    self.drain(tally)
-                pairs.count_spans(keys, spans[first : first + stride], self._table)
-                self._held += size
+    def count(self, sites: Sites, chunks: Iterable[pairs.Chunk]) -> None:
+        """Count the pairs of an image's chunks."""
+        for chunk in chunks:
+            if self._stopped.is_set():
+                return
+            self._sums.add(sites, chunk)
+            self._edges += np.bincount(sites.angle[slice(*chunk)], minlength=self._angles)
 
     def flush(self, tally: Tally, group: int) -> None:
-        """Add to `group` the projection and exposure of what was counted since the last flush."""
-        projected = np.zeros_like(self._projected)
-        project_pairs(self._table, *stencil(self._radius, self._angles), projected)
-        new, self._projected = projected - self._projected, projected
+        """Move to the tally, and to its `group`, what was counted since the last flush."""
+        projected = defaultdict[int, np.ndarray](
+            lambda: np.zeros_like(tally.observed[0], np.uint64)
+        )
+        for dy, shift, counts in self._sums.take():
+            project_pairs(counts, dy, *stencil(self._radius, self._angles), projected[shift])
+            with self._lock:
+                pairs.add_shifted(counts, shift, tally.pairs[dy])
+        same = np.arange(self._angles)
         with self._lock:
-            tally.observed[group] += new.view(np.int64)
+            tally.pairs[0, same, same, self._radius] -= self._edges
+            tally.observed[group] += sum(p.view(np.int64) << s for s, p in projected.items())
             tally.exposure[group] += self._exposure
-        self._exposure[:] = 0
-
-    def drain(self, tally: Tally) -> None:
-        """Empty the table, which must have been flushed, into the tally's pairs."""
-        with self._lock:
-            pairs.drain(self._table, tally.pairs)
-        self._projected[:] = self._held = 0
+        self._exposure[:] = self._edges[:] = 0

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import rototrans as rt
-from rototrans.histogram import pairs, reading, tally
+from rototrans.histogram import pairs, reading
 from rototrans.model.group import relative
 
 
@@ -31,7 +31,7 @@ def brute_force(edges, radius, angles):
     seed=st.integers(0, 999),
     shape=st.tuples(st.integers(2, 90), st.integers(1, 90)),
     radius=st.integers(1, 40),
-    angles=st.sampled_from([2, 6, 8, 12]),
+    angles=st.sampled_from([2, 6, 12, 32, 34]),
 )
 def test_counts_equal_a_brute_force_count(seed, shape, radius, angles):
     edges = scattered(np.random.default_rng(seed), 300, shape)
@@ -40,13 +40,22 @@ def test_counts_equal_a_brute_force_count(seed, shape, radius, angles):
     assert histogram.n_pairs == histogram.counts.sum() // 2
 
 
+@pytest.mark.parametrize(("radius", "angles"), [(7, 70), (32, 32), (300, 2)])
+def test_pairs_across_tiles_and_in_crowds_equal_a_brute_force_count(radius, angles):
+    rng = np.random.default_rng(radius)
+    crowds = rng.normal(rng.choice([3, 255.5, 512, 696], (2, 2500)), rng.choice([0.3, 20], 2500))
+    x, y = np.hstack([crowds.clip(0, 699), rng.uniform(0, 700, (2, 500))])
+    edges = rt.Edges(x, y, rng.normal(0, rng.choice([0.01, 3], 3000)), (700, 700))
+    histogram = rt.cooccurrence(edges, radius=radius, angles=angles, polarity=True)
+    assert np.array_equal(histogram.counts, brute_force(edges, radius, angles))
+
+
 @pytest.mark.parametrize("threads", [1, 3])
-def test_chunks_steps_and_full_tables_change_nothing(monkeypatch, threads):
+def test_small_chunks_and_short_digits_change_nothing(monkeypatch, threads):
     edges = scattered(np.random.default_rng(0), 5000, (150, 70))
     whole = rt.cooccurrence(edges, radius=9, angles=8)
-    monkeypatch.setattr(pairs, "_CHUNK", 301)
-    monkeypatch.setattr(tally, "_STEP", 5000)
-    monkeypatch.setattr(tally, "_CAPACITY", 20_000)
+    monkeypatch.setattr(pairs, "_WORK", 50_000)
+    monkeypatch.setattr(pairs, "_DIGITS", 2)
     parts = rt.cooccurrence(edges, radius=9, angles=8, threads=threads)
     assert np.array_equal(parts.counts, whole.counts)
     assert np.array_equal(parts.density, whole.density, equal_nan=True)
