@@ -48,6 +48,11 @@ window.onload = async () => {
 </script>"""
 
 
+def contents(axes):
+    """What the figures draw on their own axes is checked in test_figure_contents.py."""
+    return axes.get_title(), len(axes.lines), len(axes.images), len(axes.collections)
+
+
 @pytest.mark.parametrize("name", PANELS)
 def test_each_figure_draws_on_the_callers_axes(result, name):
     figure, count = Figure(), PANELS[name]
@@ -57,7 +62,8 @@ def test_each_figure_draws_on_the_callers_axes(result, name):
         for i in range(count)
     ]
     assert getattr(rt.figures, name)(result, axes=axes) is figure
-    assert all(one.lines or one.images or one.collections for one in axes)
+    own = getattr(rt.figures, name)(result).axes[:count]
+    assert sorted(map(contents, axes)) == sorted(map(contents, own))
     assert axes[-1].get_xlabel() in {"x (px)", "y (px)", "θ (rad)", "σ (rad/√px)", "α"}
     with pytest.raises(rt.InputError, match=f"needs {count} matplotlib axes"):
         getattr(rt.figures, name)(result, axes=[*axes, axes[0]])

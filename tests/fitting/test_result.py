@@ -19,15 +19,22 @@ from rototrans.fitting.association import (
 )
 
 
-def test_the_numbers_follow_from_the_fields(result, histogram):
-    bins = result.mask.values
-    data, residual = histogram.density.values[bins], result.residual.values[bins]
-    w = result.weights.values[bins]
-    assert result.relative_error**2 == pytest.approx(
-        np.sum((w * residual) ** 2) / np.sum((w * data) ** 2)
-    )
-    assert result.rms_over_max == pytest.approx(np.sqrt(np.mean(residual**2)) / data.max())
-    assert result.persistence_length == pytest.approx(2 / result.sigma**2)
+def test_the_errors_of_a_prediction_whose_miss_is_known(result):
+    flat = xr.ones_like(result.density)
+    tenth_too_high = replace(result, density=5 * flat, contour=4 * flat, background=1.5 * flat)
+    assert tenth_too_high.relative_error == pytest.approx(0.1)
+    assert tenth_too_high.rms_over_max == pytest.approx(0.1)
+
+    # Two bins: (3, 2) is seen and (3, 0) predicted, and the second weighs double.
+    density, weights, contour = (0 * flat for _ in range(3))
+    density[5, 5, :2], weights[5, 5, :2], contour[5, 5, 0] = [3, 2], [1, 2], 3
+    two = replace(result, density=density, weights=weights, contour=contour, background=0 * flat)
+    assert two.relative_error == pytest.approx(4 / 5)
+    assert two.rms_over_max == pytest.approx(0.4714045)
+
+
+def test_the_estimate_is_the_simulated_model(result):
+    assert result.persistence_length == pytest.approx(89, rel=0.1)
     assert result.error_curve.idxmin() == result.sigma
     assert result.error_curve.min() == pytest.approx(result.relative_error)
     assert result.relative_error < result.background_error / 4
