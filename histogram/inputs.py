@@ -10,8 +10,8 @@ import numpy as np
 
 from rototrans.files.folders import files_under
 from rototrans.files.images import IMAGE_SUFFIXES, UNREAD_SUFFIXES, pixel_count
+from rototrans.files.ledger import own_results
 from rototrans.files.names import printable, short_names
-from rototrans.files.outputs import own_results
 from rototrans.files.pixels import is_image
 from rototrans.files.tables import TABLE_SUFFIXES, head_of, names_columns, starts_with_numbers
 from rototrans.histogram.curve_files import holds_outlines

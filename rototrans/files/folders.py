@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from rototrans.files.outputs import own_results
+from rototrans.files.ledger import own_results
 from rototrans.runtime.errors import InputError
 
 OVERLAY_SUFFIX = ".edges.png"  # of drawings of detected edges, also those saved from Python
@@ -23,21 +23,25 @@ def files_under(path: str) -> list[str]:
 
     What rototrans itself wrote is passed over, unless there is nothing else.
     """
-    if os.path.isdir(path):
-        files = list(_walk(Path(path), set()))
-    elif os.path.exists(path):
-        raise InputError(f"{path}: neither a plain file nor a folder")
-    elif matches := sorted(glob.glob(path, recursive=True)):
-        files = list(filter(os.path.isfile, matches))
-    else:
-        raise InputError(f"{path}: no such file or folder")
-    files = [file for file in files if not file.endswith(PICTURE_SUFFIX)]
+    if not os.path.isdir(path):
+        if os.path.exists(path):
+            raise InputError(f"{path}: neither a plain file nor a folder")
+        if not any(glob.iglob(path, recursive=True)):
+            raise InputError(f"{path}: no such file or folder")
+    files = [file for file in reach(path) if not file.endswith(PICTURE_SUFFIX)]
     ours = own_results(files) | {file for file in files if file.endswith(OVERLAY_SUFFIX)}
     if theirs := [file for file in files if file not in ours]:
         return theirs
     # Such as a folder of enhanced images, which the user has named. One further down is not named.
     named = os.path.normpath(path) if os.path.isdir(path) else None
     return [file for file in files if named in (None, os.path.dirname(file) or ".")]
+
+
+def reach(path: str) -> Iterator[str]:
+    """Every file that the search of a folder or a pattern meets, results included."""
+    if os.path.isdir(path):
+        return _walk(Path(path), set())
+    return filter(os.path.isfile, sorted(glob.glob(path, recursive=True)))
 
 
 def _walk(folder: Path, visited: set[Path]) -> Iterator[str]:

@@ -16,17 +16,15 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
-from glob import glob
 from pathlib import Path
 from typing import Any
 
+from rototrans.files.folders import reach
+from rototrans.files.ledger import own_results, record
 from rototrans.runtime.atomic import PathLike, atomic, publishers, writing
 from rototrans.runtime.errors import InputError
 from rototrans.runtime.locks import locked
 from rototrans.runtime.parallel import Comm, communicator, on_root
-
-LEDGER = ".rototrans-results"
-"""In a folder, a line "size digest" for each picture and table that a command wrote there."""
 
 _NEVER_DATA = (".nc", ".json", ".html", ".msh", ".xdmf", ".vtu")  # no folder is searched for these
 
@@ -89,8 +87,7 @@ class Outputs:
         replace = self.overwrite or self.has(path.name)
         # Both records come first, so that a kill leaves no file that they lack.
         if path.suffix.lower() not in _NEVER_DATA:
-            with open(self.folder / LEDGER, "a") as ledger:
-                ledger.write(f"{draft.stat().st_size} {_digest(draft)}\n")
+            record(draft, self.folder)
         self._written[path.name] = _stamp(draft)
         self._write_note()
         if replace:
@@ -140,24 +137,6 @@ def output_folder(
         return [folder / name for name in names]
 
     return _outputs(output, Path("results"), files, overwrite, inputs, job, comm)
-
-
-def own_results(files: Iterable[str]) -> set[str]:
-    """Those of `files` that a command wrote, and that have not changed or left their folder."""
-    ledgers: dict[str, dict[str, set[str]]] = {}
-    found = set()
-    for file in files:
-        if (folder := os.path.dirname(file)) not in ledgers:
-            ledgers[folder] = {}
-            with suppress(OSError):
-                for line in Path(folder, LEDGER).read_text(errors="replace").splitlines():
-                    size, _, digest = line.partition(" ")
-                    ledgers[folder].setdefault(size, set()).add(digest)
-        with suppress(OSError):
-            digests = ledgers[folder] and ledgers[folder].get(str(os.path.getsize(file)))
-            if digests and _digest(file) in digests:
-                found.add(file)
-    return found
 
 
 @contextmanager
@@ -247,12 +226,11 @@ def _an_input(paths: list[Path], inputs: Iterable[Any]) -> Path | None:
     data = {path for path in present if not path.lower().endswith(_NEVER_DATA)}
     data -= own_results(data)
     named = {_identity(item) for item in given if os.path.exists(item)}
-    matches = (f for item in given if not os.path.exists(item) for f in glob(item, recursive=True))
-    searched = named | {_identity(file) for file in matches if os.path.exists(file)}
-    for path in map(Path, present):
-        places = (path, *Path(os.path.abspath(path)).parents, *path.resolve().parents)
-        if _identity(path) in named or (str(path) in data and searched & {*map(_identity, places)}):
-            return path
+    searched = (file for item in given if data and not os.path.isfile(item) for file in reach(item))
+    reached = {_identity(file) for file in searched if os.path.exists(file)}
+    for path in present:
+        if _identity(path) in named or (path in data and _identity(path) in reached):
+            return Path(path)
     return None
 
 
@@ -291,8 +269,3 @@ def _identity(path: PathLike) -> tuple[int, int]:
 def _stamp(path: Path) -> list[int]:
     status = path.stat()
     return [status.st_size, status.st_mtime_ns]
-
-
-def _digest(path: PathLike) -> str:
-    with open(path, "rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]

@@ -10,7 +10,8 @@ from PIL import Image
 
 import rototrans as rt
 from rototrans.cli import app
-from rototrans.files.outputs import Outputs, own_results
+from rototrans.files.ledger import own_results
+from rototrans.files.outputs import Outputs
 
 STORED = Path(__file__).parents[1] / "stored"
 SMALL = "--sigma 3 --decay 0.3 --source-width 2 --radius 8 --tol 0.05"

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 import rototrans as rt
-from rototrans.files.outputs import output_file, output_folder, own_results
+from rototrans.files.ledger import own_results
+from rototrans.files.outputs import output_file, output_folder
 from rototrans.runtime.atomic import atomic
 from rototrans.runtime.parallel import Serial
 
@@ -61,10 +62,19 @@ def test_jobs_that_run_together_get_different_names():
     assert os.listdir() == []
 
 
-@pytest.mark.parametrize("given", ["in/a.png", "link.png", "in", ".", "in/*.png", "**/a.*"])
+@pytest.mark.parametrize(
+    "given",
+    ["in/a.png", "link.png", "in", ".", "in/*.png", "**/a.*", "files", "folders", "files/*"],
+)
 def test_an_input_is_never_an_output(given):
     write("in/a.png", "photograph")
-    Path("link.png").symlink_to("in/a.png")
+    for link, target in {
+        "link.png": "in/a.png",
+        "files/b.png": "in/a.png",
+        "folders/b": "in",
+    }.items():
+        Path(link).parent.mkdir(exist_ok=True)
+        Path(link).symlink_to(Path(target).absolute())
     block = output_file("in/../in/a.png", "x.nc", **BOLD | {"inputs": [None, given]})
     with pytest.raises(rt.InputError, match="is an input"), block:
         pass
