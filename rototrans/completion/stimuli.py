@@ -1,5 +1,9 @@
 """Displays with a known answer: spots or oriented elements along a curve, among noise."""
 
+from collections import defaultdict
+from itertools import product
+from math import floor
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -7,6 +11,8 @@ from rototrans.model.group import compose
 from rototrans.runtime.errors import InputError, require_count, require_positive
 
 Random = np.random.Generator | int | None
+
+_CROWDED = 3  # spots to a unit of area: random ones that keep 1/2 apart jam before this
 
 
 def shape_in_noise(
@@ -24,7 +30,8 @@ def shape_in_noise(
     `on_curve` / 2, and at least 1/2 from every other spot.
     """
     rng = np.random.default_rng(rng)
-    phi, k = np.linspace(0, 2 * np.pi, 2001), np.arange(2, 5)[:, None]
+    on_curve, noise = require_count("on_curve", on_curve), require_count("noise", noise, 0)
+    phi, k = np.linspace(0, 2 * np.pi, max(2000, 10 * on_curve) + 1), np.arange(2, 5)[:, None]
     waves = (
         rng.uniform(0, 2 * roughness, k.shape) / k * np.cos(k * phi + rng.uniform(0, 7, k.shape))
     )
@@ -33,13 +40,39 @@ def shape_in_noise(
     spacing = arc[-1] / on_curve
     places = np.arange(on_curve) + rng.uniform(-unevenness, unevenness, on_curve)
     spots = np.interp(places * spacing % arc[-1], arc, curve) / spacing
-    for _ in range(200 * noise):
-        trial = complex(*rng.uniform(-on_curve / 4, on_curve / 4, 2))
-        if np.abs(spots - trial).min() >= 0.5:
-            spots = np.append(spots, trial)
-        if len(spots) == on_curve + noise:
-            break
-    return np.column_stack([spots.real, spots.imag])
+    side = on_curve / 2
+    if noise > _CROWDED * side**2:
+        raise InputError(
+            f"{noise} spots of noise do not fit round a curve of {on_curve}; "
+            f"the most is {int(_CROWDED * side**2)}"
+        )
+    points = _kept_apart(spots.tolist(), noise, side, rng)
+    return np.column_stack([np.real(points), np.imag(points)])
+
+
+def _kept_apart(
+    points: list[complex], more: int, side: float, rng: np.random.Generator
+) -> list[complex]:
+    """`points` and `more` random ones in a centred square, each 1/2 or more from the others."""
+    near = defaultdict(list)  # for each unit cell, the points within 1/2 of it
+
+    def enter(z: complex) -> None:
+        for cell in product(*({floor(c - 0.5), floor(c + 0.5)} for c in (z.real, z.imag))):
+            near[cell].append(z)
+
+    for point in points:
+        enter(point)
+    added: list[complex] = []
+    for _ in range(200 * more):
+        trial = complex(*rng.uniform(-side / 2, side / 2, 2))
+        if all(abs(z - trial) >= 0.5 for z in near[floor(trial.real), floor(trial.imag)]):
+            enter(trial)
+            added.append(trial)
+            if len(added) == more:
+                break
+    if len(added) < more:
+        raise InputError(f"only {len(added)} spots of noise found room; lower noise")
+    return points + added
 
 
 def outline_in_noise(
@@ -104,7 +137,7 @@ def gabor_path(
     empty = np.setdiff1d(cells, np.floor(z.real) + 1j * np.floor(z.imag))
     for cell in rng.permutation(empty)[: total - on_path]:
         trials = cell + rng.random((20, 2)) @ [1, 1j]
-        clearance = np.abs(trials[:, None] - z).min(axis=1)
+        clearance = np.abs(trials[:, None] - z[np.abs(z - cell) < 3]).min(axis=1, initial=1)
         z = np.append(z, trials[np.minimum(clearance, 0.6).argmax()])
     random = rng.uniform(0, np.pi, len(z))
     theta = np.r_[theta % np.pi, random[on_path:]] if aligned else random
