@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 import rototrans as rt
 from rototrans.figures.edges import edge_overlay
@@ -217,6 +218,23 @@ def test_a_step_keeps_its_angle_even_where_it_is_a_staircase(smooth, filter_widt
     assert max(abs(error).max() for error in errors) == pytest.approx(worst, rel=0.1)
     assert max(error.std() for error in errors) == pytest.approx(typical, rel=0.1)
     assert max(abs(error.mean()) for error in errors) < 1.3
+
+
+@pytest.mark.parametrize("sigma", [0.1, 0.2])
+def test_staircases_do_not_change_sigma(sigma):
+    """Strokes 8 px wide, antialiased and two-valued. Stairs pass for errors of the filter."""
+    pixels, strokes = np.indices((400, 400)).reshape(2, -1).T, []
+    for seed in range(12):
+        walks = rt.simulate_walks(sigma, 100, shape=(400, 400), density=0.012, rng=seed)
+        tree = KDTree(np.vstack(walks)[:, :2])
+        distance = tree.query(pixels, distance_upper_bound=5)[0].reshape(400, 400)
+        strokes.append(np.clip(4.5 - distance, 0, 1))
+    smooth, stairs = (
+        rt.fit(rt.cooccurrence(images), bootstrap=0, sensitivity=False).sigma
+        for images in (strokes, [image > 0.5 for image in strokes])
+    )
+    assert stairs == pytest.approx(smooth, rel=0.04)
+    assert stairs == pytest.approx(sigma, rel=0.12)
 
 
 @pytest.mark.parametrize(("fixed", "allowed"), [({}, 0.2), ({"alpha": 2}, 0.15)])
