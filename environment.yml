@@ -3,41 +3,47 @@ channels:
   - conda-forge
   - nodefaults
 dependencies:
-  - python=3.12
-  # Finite elements
+  - python=3.14  # h5py, mpi4py and scikit-image have no release built for 3.15 yet
+  # The finite elements, and the libraries that share their BLAS or HDF5
   - fenics-dolfinx=0.11
   - mpich=5.0
   - mpi4py=4.1
-  - petsc4py=3.25
-  - python-gmsh=4.15
-  - meshio=5.3
-  # Numerics, images, files, command line
+  - petsc4py=3.25  # the newest that DOLFINx is built for
   - libblas=*=*openblas  # the solver may pick a generic BLIS, which is six times slower
   - numpy=2.5
   - scipy=1.18
-  - numba=0.68
-  - matplotlib-base=3.11
-  - pillow=12.3
-  - tifffile=2026.9
-  - scikit-image=0.26
-  - xarray=2026.9
-  - h5netcdf=1.8
   - h5py=3.16
-  - click=8.5
-  - rich=15.0
-  - jinja2=3.1
-  - platformdirs=4.13
-  - lazy-loader=0.6
-  - psutil=7.2
-  - threadpoolctl=3.7
-  # Building and testing
+  # Gmsh links to these even when it opens no window.
+  - fontconfig
+  - libgl
+  - libglu
+  - xorg-libxcursor
+  - xorg-libxft
+  - xorg-libxinerama
   - pip
-  - setuptools=84
-  - pytest=9.1
-  - pytest-xdist=3.8
-  - hypothesis=6.170
-  - ruff=0.16
-  - mypy=1.20
   - pip:
-      # conda-forge's build needs other C libraries than DOLFINx's does.
-      - imagecodecs==2026.11.11
+      - click==8.5.*
+      - gmsh==5.0.*
+      - h5netcdf==1.9.*
+      - imagecodecs==2027.1.*
+      - jinja2==3.1.*
+      - lazy-loader==0.6.*
+      - matplotlib==3.11.*
+      - meshio==5.3.*
+      - numba==0.68.*
+      - pillow==13.1.*
+      - platformdirs==4.16.*
+      - psutil==7.2.*
+      - rich==15.0.*
+      - scikit-image==0.26.*
+      - threadpoolctl==3.8.*
+      - tifffile==2027.1.*
+      - xarray==2026.12.*
+      # Building and testing
+      - hypothesis==6.179.*
+      - mypy==2.5.*
+      - pytest==9.2.*
+      - pytest-xdist==3.9.*
+      - ruff==0.17.*
+      - setuptools==84.*
+      - vtk==9.7.*  # reads the ParaView files back

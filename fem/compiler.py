@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import dolfinx
 import numpy as np
@@ -11,8 +11,6 @@ import ufl
 
 from rototrans.fem.terms import Expr
 from rototrans.runtime.cache import locked_cache, scratch_folder
-
-T = TypeVar("T")
 
 
 def expression(value: Expr, points: np.ndarray) -> dolfinx.fem.Expression:
@@ -24,7 +22,7 @@ def form(value: ufl.Form) -> dolfinx.fem.Form:
     return _compiled(partial(dolfinx.fem.form, value))
 
 
-def _compiled(build: Callable[..., T]) -> T:
+def _compiled[T](build: Callable[..., T]) -> T:
     with locked_cache("forms") as folder:
         _drop_unfinished(folder)
         try:

@@ -6,8 +6,6 @@ The parts with τ are streamline upwinding (SUPG). Neumann walls add a diffusion
 K. Open walls add a boundary term, which imposes p = 0 where paths could come in.
 """
 
-from __future__ import annotations
-
 from dataclasses import astuple, dataclass, fields, replace
 
 import dolfinx

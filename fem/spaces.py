@@ -67,7 +67,7 @@ class PeriodicSpace:
         count = len(self.numbers)
         return csr_array((np.ones(count), self.numbers, np.arange(count + 1)))
 
-    def in_columns(self) -> tuple["PeriodicSpace", np.ndarray]:
+    def in_columns(self) -> tuple[PeriodicSpace, np.ndarray]:
         """The larger space that may jump between columns, and each of its unknowns' origin here.
 
         An equation with derivatives in theta alone falls apart on it into one for each column.

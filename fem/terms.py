@@ -1,7 +1,5 @@
 """The terms of a second-order operator in UFL: the model's, the walls', and a user's own."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import product

@@ -1,7 +1,5 @@
 """Traced contours, each with the image that it is from."""
 
-from __future__ import annotations
-
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass

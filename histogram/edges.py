@@ -1,7 +1,5 @@
 """Lists of oriented edges, and their place on the lattice of pixels and angles."""
 
-from __future__ import annotations
-
 import math
 import os
 from dataclasses import KW_ONLY, dataclass
@@ -220,7 +218,7 @@ def checked_shape(shape: tuple[int, int]) -> tuple[int, int]:
     """`shape` as two whole numbers within the limit."""
     try:
         height, width = (float(side) for side in shape)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         height = width = 0.0
     if not (height.is_integer() and width.is_integer() and min(height, width) >= 1):
         raise InputError(f"shape must be (height, width) in whole px; got {shape}")

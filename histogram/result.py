@@ -223,7 +223,9 @@ class Histogram(Stored):
         settings = Settings(**{name: dataset.attrs[name] for name in names})
         optional = Source._field_defaults  # which format 1 lacks
         names = [n for n in Source._fields if n not in optional or f"source_{n}" in dataset]
-        sources = tuple(map(Source, *(dataset[f"source_{n}"].values.tolist() for n in names)))
+        sources = tuple(
+            map(Source, *(dataset[f"source_{n}"].values.tolist() for n in names), strict=True)
+        )
         pairs, observed = dataset["counts"].values.astype(np.int64), observed.astype(np.int64)
         return cls(grid, observed, unit, exposure, pairs, settings, sources, pixel_size)
 

@@ -1,7 +1,5 @@
 """Running totals. All are integers, so the order in which they are added leaves no trace."""
 
-from __future__ import annotations
-
 import math
 import threading
 from collections import defaultdict

@@ -4,8 +4,6 @@ The solution is the sum over travel times of the walkers' density. On a geometri
 each term is taken as a Gaussian with the moments of a few hundred simulated walkers.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, fields, replace
 

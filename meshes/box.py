@@ -1,7 +1,5 @@
 """The spatial domain: the region that is looked at, and a margin out to the walls."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Size fields: how wide and how thick the cells should be at each point."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any

@@ -5,8 +5,6 @@ A whole mesh spans theta = -π..π, and its two theta faces are the same plane. 
 glued to itself by y -> -y.
 """
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 
 import numpy as np

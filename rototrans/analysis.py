@@ -1,7 +1,5 @@
 """The main job: from images to a fitted model, its finite-element solution and a report."""
 
-from __future__ import annotations
-
 import hashlib
 import os
 import pickle

@@ -1,7 +1,5 @@
 """The solutions for a whole range of sigma, as a few fields and their coefficients."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import ClassVar, Self

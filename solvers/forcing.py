@@ -1,7 +1,5 @@
 """Sources for the finite elements: a density, and Gaussians that tell the mesh where it is."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 

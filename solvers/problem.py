@@ -5,8 +5,6 @@ where the walls do not show, one solution for a source at the origin serves ever
 both directions. Otherwise each direction is solved as it stands.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 

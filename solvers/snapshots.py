@@ -81,12 +81,13 @@ class Snapshots(Study):
         """What the lower degree lacks all along the way, since a density keeps its errors."""
         space = system.space
         volumes = np.abs(np.linalg.det(space.corners[:, 1:] - space.corners[:, :1]))
-        return sum(
+        shares = [
             volumes
             * np.mean(unresolved(space, p) ** 2, axis=1)
             / (volumes @ np.mean(p[space.dofs] ** 2, axis=1))
             for p in (*rows.trail, rows.basis[row])
-        )
+        ]
+        return np.sum(shares, axis=0)
 
 
 @dataclass(frozen=True, eq=False)

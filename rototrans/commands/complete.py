@@ -116,6 +116,6 @@ def describe(model: Model) -> str:
     return ", ".join(f"{k} {v:.4g}" for at, (k, v) in values if at < 4 or v != getattr(Model, k))
 
 
-def save_figure(figure: "Figure", path: Path) -> None:
+def save_figure(figure: Figure, path: Path) -> None:
     with atomic(path) as draft:
         figure.savefig(draft, dpi=130)

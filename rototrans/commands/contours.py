@@ -83,7 +83,7 @@ def command(spots: Path, output: Path | None, overwrite: bool, **given: Any) -> 
 
 def _read(
     path: Path, detector: dict[str, Any], given: dict[str, Any]
-) -> "tuple[Contents, np.ndarray | None]":
+) -> tuple[Contents, np.ndarray | None]:
     """The spots, and the image to draw behind them. Removes its options from `given`."""
     from rototrans.completion.contents import contents_of, is_table, read_spots
     from rototrans.files.names import naming
@@ -103,14 +103,14 @@ def _read(
         return read_spots(image, read_as, **detector), image
 
 
-def _distinct(path: Path, contents: "Contents", given: dict[str, Any]) -> "np.ndarray":
+def _distinct(path: Path, contents: Contents, given: dict[str, Any]) -> np.ndarray:
     from rototrans.files.names import naming
 
     with naming(path):
         return contents.spots.xy[contents.distinct(given["resolution"])[0]]
 
 
-def _report(found: "Contours", image: "np.ndarray | None", folder: Path) -> None:
+def _report(found: Contours, image: np.ndarray | None, folder: Path) -> None:
     from PIL import Image
 
     _, table, picture, labels = (folder / name for name in _TRACED)

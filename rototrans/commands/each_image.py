@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -75,40 +76,15 @@ def for_each_image(
         plain_warnings(),
         progress_display() as progress,
     ):
+        one = partial(_one, work, choice, bits, given["picture"])
         if not alone:
-            reports[0] = (
-                True,
-                _one(
-                    work,
-                    files[0],
-                    masks[0],
-                    choice,
-                    out.path,
-                    bits,
-                    given["picture"],
-                    comm,
-                    progress,
-                ),
-            )
+            reports[0] = True, one(files[0], masks[0], out.path, comm, progress)
         with together(comm, BaseException):
             for n in range(comm.rank, len(files) * alone, comm.size):
                 progress("images", n, len(files))
+                target, mask = out.folder / names[n], masks[n % len(masks)]
                 try:
-                    target, mask = out.folder / names[n], masks[n % len(masks)]
-                    reports[n] = (
-                        True,
-                        _one(
-                            work,
-                            files[n],
-                            mask,
-                            choice,
-                            target,
-                            bits,
-                            given["picture"],
-                            Serial(),
-                            silent,
-                        ),
-                    )
+                    reports[n] = True, one(files[n], mask, target, Serial(), silent)
                 except InputError as error:
                     reports[n] = False, f"error: {error}"
         reports = {n: report for share in comm.allgather(reports) for n, report in share.items()}
@@ -122,12 +98,12 @@ def for_each_image(
 
 def _one(
     work: Work,
-    file: str,
-    mask: str | None,
     choice: Any,
-    target: Path,
     bits: int,
     drawn: bool,
+    file: str,
+    mask: str | None,
+    target: Path,
     comm: Comm,
     progress: Progress,
 ) -> str:

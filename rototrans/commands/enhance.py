@@ -39,7 +39,7 @@ def command(dark: bool, width: tuple[float, ...], **given: Any) -> None:
 
     Model(**(values := take_model(given)))  # refuses a bad value before any image is read
 
-    def work(picture: "Picture", comm: Comm, progress: Progress) -> Product:
+    def work(picture: Picture, comm: Comm, progress: Progress) -> Product:
         plane = read_plane(picture, dark)
         lines, widths = enhanced(
             plane, width or None, lambda m: replace(m, **values), comm, progress

@@ -77,7 +77,7 @@ def plain_warnings() -> Iterator[None]:
         yield
 
 
-def name_skipped(histogram: "Histogram") -> int:
+def name_skipped(histogram: Histogram) -> int:
     """Print a line for each input that was not counted in full, and return the exit status."""
     for source in histogram.sources:
         if source.note:
@@ -140,7 +140,7 @@ def command(
     click.get_current_context().exit(status)
 
 
-def _total(paths: list[Path], read: Callable[[Path], "Histogram"]) -> "Histogram":
+def _total(paths: list[Path], read: Callable[[Path], Histogram]) -> Histogram:
     total = read(paths[0])
     for path in paths[1:]:
         part = read(path)

@@ -39,13 +39,13 @@ def command(**given: Any) -> None:
     options = {name: value for name, value in options.items() if value is not None}
     Model(**(values := take_model(given)))  # refuses a bad value before any image is read
 
-    def mend(picture: "Picture") -> "rototrans.Mended":
+    def mend(picture: Picture) -> rototrans.Mended:
         found = rototrans.close_gaps(picture, **options)
         if values:
             found = rototrans.close_gaps(picture, model=replace(found.model, **values), **options)
         return found
 
-    def work(picture: "Picture", comm: Comm, progress: Progress) -> Product:
+    def work(picture: Picture, comm: Comm, progress: Progress) -> Product:
         found = on_root(comm, lambda: mend(picture))
 
         def write(path: Path, bits: int) -> None:

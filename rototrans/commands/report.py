@@ -44,7 +44,7 @@ def command(fit: Path, mesh: bool, **_: Any) -> None:
     say(f"wrote {target}")
 
 
-def _beside(folder: Path, fit: "Fit", mesh: bool) -> dict[str, Any]:
+def _beside(folder: Path, fit: Fit, mesh: bool) -> dict[str, Any]:
     """The arguments of `write_report` that the folder holds, as far as they belong to this fit."""
     found = {role: path for role, name in RESULT_FILES.items() if (path := folder / name).is_file()}
     if "histogram" not in found:

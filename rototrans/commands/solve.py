@@ -54,7 +54,7 @@ def take_problem(given: dict[str, Any]) -> dict[str, Any]:
     return given
 
 
-def solved(given: dict[str, Any], **more: Any) -> "rt.Solution":
+def solved(given: dict[str, Any], **more: Any) -> rt.Solution:
     """The solution that `solver_options` ask for."""
     with progress_display() as progress:
         return rt.solve(**take_problem(given), **more, progress=progress)

@@ -1,7 +1,7 @@
 """Closed and open contours among spots."""
 
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -23,8 +23,6 @@ from rototrans.model.grid import Grid
 from rototrans.model.parameters import Model
 from rototrans.runtime.errors import InputError, require_count
 from rototrans.runtime.progress import Progress, silent
-
-Found = TypeVar("Found", bound=Contours)
 
 
 def closed_contours(
@@ -79,7 +77,7 @@ def open_contours(
 
 
 @threadpool_limits.wrap(1)  # the matrices are small, and threads that wait for them spin
-def _find(
+def _find[Found: Contours](
     kind: type[Found],
     contents: Contents,
     model: Model | None,

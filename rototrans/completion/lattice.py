@@ -49,7 +49,7 @@ def lattice_propagator(xy: np.ndarray, prior: Prior) -> Propagator:
     model, width, blur = prior.model, prior.model.source_width, angular_blur(prior.model)
     step, padding = _layout(prior)
     i, j = np.rint((xy - xy.min(axis=0)) / step).astype(int).T
-    blobs = Blobs(np.zeros((1, 2)), blur[None, abs(orders(len(blur) - 1))], 2**0.5 * width)
+    blobs = Blobs(np.zeros((1, 2)), blur[np.abs(orders(len(blur) - 1))][None], 2**0.5 * width)
     parts = list(bands(model.operator, blobs, DEPTH, prior.cutoff))
     top, highest = parts[0].top, max(len(blur) - 1, *(band.highest for band in parts))
     evolve = Evolution(model.operator, prior.cutoff, top, highest, DEPTH)

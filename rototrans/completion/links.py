@@ -39,7 +39,7 @@ def link_table(prior: Prior, longest: float) -> tuple[np.ndarray, np.ndarray]:
     """
     model, blur = prior.model, angular_blur(prior.model)
     m = np.arange(len(blur))
-    blobs = Blobs(np.zeros((1, 2)), blur[None, abs(orders(m[-1]))], 2**0.5 * model.source_width)
+    blobs = Blobs(np.zeros((1, 2)), blur[np.abs(orders(m[-1]))][None], 2**0.5 * model.source_width)
     parts = list(bands(model.operator, blobs, DEPTH, prior.cutoff))
     # Nodes crowd round the front of the shortest paths, which is as sharp as the source.
     front = model.speed * prior.cutoff

@@ -1,7 +1,5 @@
 """The result of `completion_field`."""
 
-from __future__ import annotations
-
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import ClassVar, Self

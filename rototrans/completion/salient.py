@@ -1,7 +1,5 @@
 """The result of `saliency`, and what traced contours share with it."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import cached_property

@@ -1,7 +1,5 @@
 """The spots that contours may pass through: checked, and with coincident ones merged."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -99,8 +97,8 @@ def _close(xy: np.ndarray) -> np.ndarray:
     radius = 0.15 * np.quantile(distances[:, 1], 0.75)
     i, j = np.nonzero(distances < radius)
     labels = _components(len(xy), i, others[i, j])
-    centres = np.column_stack([np.bincount(labels, axis) for axis in xy.T])
-    centres /= np.bincount(labels)[:, None]
+    sums = np.column_stack([np.bincount(labels, axis) for axis in xy.T])
+    centres = sums / np.bincount(labels)[:, None]
     extent = np.zeros(len(centres))
     np.maximum.at(extent, labels, np.hypot(*(xy - centres[labels]).T))
     return np.where(extent[labels] < 1.5 * radius, labels, len(centres) + np.arange(len(xy)))

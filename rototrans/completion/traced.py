@@ -1,7 +1,5 @@
 """The results of `closed_contours` and `open_contours`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property

@@ -88,7 +88,7 @@ def read_netcdf(path: PathLike) -> xr.Dataset:
                 store = H5NetCDFStore(file, mode="r")
                 with xr.open_dataset(store, engine=StoreBackendEntrypoint) as dataset:
                     return dataset.load()
-    except (LimitError, MemoryError):
+    except LimitError, MemoryError:
         raise
     except Exception as error:  # HDF5 reports damage through many types
         cause = " ".join(str(error).split())

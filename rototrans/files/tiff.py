@@ -1,5 +1,7 @@
 """TIFF files: stacks, channels, colour tables and colour spaces."""
 
+import logging
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,12 +15,28 @@ _RAMP = (32, 3 / 255)  # a display table has this many colours or more, and bend
 
 Frame = list[tuple[Any, int]]  # for each channel that is a page: the page, and the slice of it
 
+_decoding = ContextVar("decoding", default=False)
+
+
+def _refuse_padding(record: logging.LogRecord) -> bool:
+    """tifffile fills the pixels that a damaged strip lacks with black, and only logs that."""
+    if _decoding.get() and record.levelno >= logging.ERROR:
+        raise InputError(
+            f"damaged: {record.getMessage().partition('> ')[2].removesuffix(' padded')}"
+        )
+    return True
+
+
+logging.getLogger("tifffile").addFilter(_refuse_padding)
+
 
 class _Unlisted(NamedTuple):
     """A page of a stack over 4 GB, of which ImageJ lists only the first."""
 
     keyframe: Any
     values: np.ndarray
+    dataoffsets: tuple[int, ...] = ()
+    databytecounts: tuple[int, ...] = ()
 
     def asarray(self, **_: Any) -> np.ndarray:
         return np.array(self.values)
@@ -45,6 +63,8 @@ def _frames(file: Any) -> list[Frame]:
         pages = [page.aspage() for page in file.pages]
         pages = [page for page in pages if not page.is_reduced] or pages
         return [[(page, depth)] for page in pages for depth in range(page.imagedepth)]
+    if 1 < len(file.pages) < (file.imagej_metadata or {}).get("images", 0):
+        raise InputError("truncated: the stack has fewer pages than its description says")
     frames: list[Frame] = []
     for series in [s for s in file.series if not s.keyframe.is_reduced] or file.series:
         pages, key = list(series.pages), series.keyframe
@@ -74,10 +94,14 @@ def _planes(file: Any, page: Any, depth: int) -> Planes:
 
     key, kind = page.keyframe, page.keyframe.photometric
     require_size(key.imagelength * key.imagedepth, key.imagewidth)
+    pieces = zip(page.dataoffsets, page.databytecounts, strict=True)
+    if any(start + size > file.filehandle.size for start, size in pieces):
+        raise InputError("truncated: its pixels lie beyond its end")
     if kind == PHOTOMETRIC.YCBCR and key.compression != 7:  # JPEG's own decoder gives RGB
         return Planes(_from_ycbcr(file, page), 255)
-    # Its axes are separate samples, depth, rows, columns and interleaved samples.
-    values = page.asarray(maxworkers=1, squeeze=False)[:, depth]
+    with _decoding.set(True):
+        # Its axes are separate samples, depth, rows, columns and interleaved samples.
+        values = page.asarray(maxworkers=1, squeeze=False)[:, depth]
     values = values[0] if len(values) == 1 else np.moveaxis(values[..., 0], 0, 2)
     white = full = white_of(values.dtype)
     if values.dtype.kind == "u" and isinstance(key.bitspersample, int):
@@ -129,7 +153,5 @@ def _from_ycbcr(file: Any, page: Any) -> np.ndarray:
     import imagecodecs
 
     data = Path(file.filehandle.path).read_bytes()
-    if any(a + n > len(data) for a, n in zip(page.dataoffsets, page.databytecounts, strict=True)):
-        raise InputError("truncated: its pixels lie beyond its end")
     values = imagecodecs.tiff_decode(data, index=page.index, asrgb=True)[..., :3]
     return np.flip(values, [(), (1,), (0, 1), (0,)][(page.keyframe.tags.valueof(274, 1) - 1) % 4])

@@ -71,7 +71,7 @@ def as_pixel_size(given: PixelSizeLike) -> PixelSize | None:
     try:
         size, unit = parts
         size, unit = float(size), unit_named(str(unit)) or str(unit)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         unit = ""
     if not unit.isalpha() or unit == "px":
         raise InputError(f'pixel_size must be a number and a unit, such as "3 nm"; got {given!r}')

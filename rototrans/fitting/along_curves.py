@@ -5,8 +5,6 @@ straight line with s. Its slope at m = 1 is sigma²/2, and the slopes grow as m^
 its own intercept, which takes up the tracing's noise and smoothing.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass
 from typing import Any

@@ -1,7 +1,5 @@
 """The bins that a fit compares, their weights, and the background under them."""
 
-from __future__ import annotations
-
 import math
 from functools import lru_cache
 

@@ -1,7 +1,5 @@
 """A histogram beside a model's field and a background."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 
 import numpy as np

@@ -1,7 +1,5 @@
 """`compare`: whether two sets of images have different contours."""
 
-from __future__ import annotations
-
 import json
 import math
 import os

@@ -1,7 +1,5 @@
 """The numbers that a fit finds, and which of them the data determine."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple

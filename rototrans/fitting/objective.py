@@ -1,7 +1,5 @@
 """A histogram, the bins to compare and the model's free parameters: what a fit minimises."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Callable, Iterable, Mapping

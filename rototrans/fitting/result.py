@@ -1,7 +1,5 @@
 """The result of a fit, as text and in files."""
 
-from __future__ import annotations
-
 import json
 from dataclasses import asdict, dataclass, fields
 from typing import Any, ClassVar, Self

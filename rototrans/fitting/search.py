@@ -1,7 +1,5 @@
 """Least squares over the nonlinear parameters; the scale and background are solved for exactly."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace

@@ -143,7 +143,7 @@ class _Scene:
         clutter: float,
         clusters: float,
         seed: Seed,
-    ) -> "_Scene":
+    ) -> _Scene:
         model = sigma if isinstance(sigma, Model) else Model(sigma)
         if model.decay and mean_length is not None:
             raise InputError("the model's decay sets the mean length; give one of the two")

@@ -51,7 +51,7 @@ class Ends(NamedTuple):
     length: np.ndarray  # of the stretch from which the direction was taken
     piece: np.ndarray
 
-    def chosen(self, which: np.ndarray | slice) -> "Ends":
+    def chosen(self, which: np.ndarray | slice) -> Ends:
         return Ends(*(column[which] for column in self))
 
 

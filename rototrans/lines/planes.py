@@ -20,7 +20,7 @@ class Plane(NamedTuple):
     unit: float = 1.0
     middle: float = 0.0
 
-    def shrunk(self, factor: int) -> "Plane":
+    def shrunk(self, factor: int) -> Plane:
         """The means of blocks `factor` px wide. A block is hidden if half of it is."""
         if factor == 1:
             return self

@@ -6,8 +6,6 @@ The weak form, the spectral solver's matrices, the mesh prediction and the fit a
 from `Operator`. Its methods use plain arithmetic, so they take floats, arrays or UFL alike.
 """
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, replace
 from typing import Any

@@ -1,7 +1,5 @@
 """The equation's parameters and the defaults that go with them. Imports nothing heavy."""
 
-from __future__ import annotations
-
 import math
 from dataclasses import dataclass, fields, replace
 from numbers import Real

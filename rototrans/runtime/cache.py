@@ -55,7 +55,7 @@ def locked_cache(name: str) -> Iterator[Path]:
 
 
 @cache
-def _scratch() -> "tempfile.TemporaryDirectory[str]":
+def _scratch() -> tempfile.TemporaryDirectory[str]:
     return tempfile.TemporaryDirectory(prefix="rototrans-")
 
 

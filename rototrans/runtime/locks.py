@@ -39,7 +39,7 @@ def _take(path: Path, release: ExitStack) -> bool:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
             if not os.path.samestat(os.fstat(file), path.stat()):
                 return False  # its last owner removed it meanwhile
-        except (BlockingIOError, FileNotFoundError):
+        except BlockingIOError, FileNotFoundError:
             return False
         except OSError:  # NFS, Lustre and Cray's DVS may have no locks
             _remove(path)
@@ -79,7 +79,7 @@ def _abandoned(path: Path) -> bool:
             os.kill(int(pid), 0)  # sends nothing
     except ProcessLookupError:
         return True
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     return False
 

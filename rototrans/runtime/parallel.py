@@ -6,14 +6,13 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from rototrans.runtime.errors import MissingDependencyError
 
 Comm = Any
 """An mpi4py communicator, or `Serial`."""
 
-T = TypeVar("T")
 
 # The variables in which launchers state the job's size. Inner ones come first: mpirun uses srun.
 _LAUNCHERS = {
@@ -29,13 +28,13 @@ class Serial:
     rank = 0
     size = 1
 
-    def bcast(self, value: T, root: int = 0) -> T:
+    def bcast[T](self, value: T, root: int = 0) -> T:
         return value
 
-    def allgather(self, value: T) -> list[T]:
+    def allgather[T](self, value: T) -> list[T]:
         return [value]
 
-    def allreduce(self, value: T) -> T:
+    def allreduce[T](self, value: T) -> T:
         return value
 
 
@@ -64,7 +63,7 @@ def communicator(comm: Comm = None) -> Comm:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "suspicious MPI")  # it becomes the error below
             from mpi4py import MPI
-    except (ImportError, RuntimeError):  # the latter if it finds no MPI library
+    except ImportError, RuntimeError:  # the latter if it finds no MPI library
         raise MissingDependencyError(
             "running on several ranks needs mpi4py: install it, or run without mpirun"
         ) from None
@@ -111,7 +110,7 @@ def _portable(error: BaseException | None) -> BaseException | None:
         return RuntimeError(f"another rank raised {error!r}")
 
 
-def on_root(comm: Comm, work: Callable[[], T]) -> T:
+def on_root[T](comm: Comm, work: Callable[[], T]) -> T:
     """Run `work` on rank 0, and return its result or raise its error on every rank. Collective."""
     with together(comm):
         result = work() if comm.rank == 0 else None

@@ -226,7 +226,7 @@ def _divide(
     blurs = []
     for probes in np.linspace(edges[:-1], edges[1:], 4, axis=1)[:, 1:]:
         headroom = depth + np.log(np.maximum(abs(gain(probes)), math.exp(1 - depth)))
-        m = abs(orders(max(highest_order(operator, probes, headroom, profile, reach), 2)))
+        m = np.abs(orders(max(highest_order(operator, probes, headroom, profile, reach), 2)))
         blurs.append(np.pad(profile, (0, len(m)))[m].astype(real))
     rings = []
     for up, right in product(repeats, repeats):

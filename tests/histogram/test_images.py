@@ -2,6 +2,7 @@
 
 import io
 import struct
+import zlib
 
 import imagecodecs
 import numpy as np
@@ -154,6 +155,27 @@ def test_truncated_files_are_refused(tmp_path, name):
     for length in (0, 9, 2 * len(data) // 3):
         with pytest.raises(rt.InputError, match=name):
             read(tmp_path, name, data[:length])
+
+
+@pytest.mark.parametrize("layout", [{}, {"tile": (16, 16)}], ids=["strips", "tiles"])
+def test_a_tiff_with_too_few_pixels_is_not_filled_with_black(tmp_path, layout):
+    pixels = np.full((16, 16), 200, np.uint8)
+    short = iter([zlib.compress(pixels[:9].tobytes())])
+    path = tmp_path / "short.tif"
+    tifffile.imwrite(path, short, shape=(16, 16), dtype="u1", compression="zlib", **layout)
+    with pytest.raises(rt.InputError, match=r"short.tif: damaged: truncated"):
+        rt.read_image(path)
+    assert tifffile.imread(path).shape == (16, 16)  # the user's own calls are left alone
+
+
+def test_the_channels_of_a_cut_stack_are_not_taken_for_frames(tmp_path):
+    path, stack = tmp_path / "stack.tif", np.ones((4, 2, 8, 8), np.uint8)
+    tifffile.imwrite(path, stack, imagej=True, compression="zlib", metadata={"axes": "TCYX"})
+    with tifffile.TiffFile(path) as file:
+        end = file.pages[5].offset
+    path.write_bytes(path.read_bytes()[:end])
+    with pytest.raises(rt.InputError, match="fewer pages"):
+        rt.read_image(path, frame=3, channel=0)
 
 
 @pytest.mark.filterwarnings("ignore")
