@@ -31,6 +31,7 @@ dependencies:
       - matplotlib==3.11.*
       - meshio==5.3.*
       - numba==0.68.*
+      - pandas==3.1.*
       - pillow==13.1.*
       - platformdirs==4.16.*
       - psutil==7.2.*

@@ -4,7 +4,6 @@ from xml.etree import ElementTree
 
 import basix
 import dolfinx
-import meshio
 import numpy as np
 
 from rototrans.fem.spaces import within
@@ -23,6 +22,8 @@ def lagrange_nodes(mesh: Tetrahedra, degree: int) -> np.ndarray:
 
 def write_vtu(path: PathLike, nodes: np.ndarray, fields: dict[str, np.ndarray]) -> None:
     """Write `fields`, which hold a value for each of `lagrange_nodes`, atomically."""
+    import meshio
+
     cells = np.arange(nodes.size // 3).reshape(nodes.shape[:2])
     content = meshio.Mesh(nodes.reshape(-1, 3), [("VTK_LAGRANGE_TETRAHEDRON", cells)], fields)
     with atomic(path) as draft:

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import brentq
+import scipy
 
 from rototrans.meshes.sizes import SizeField
 from rototrans.meshes.tetrahedra import Tetrahedra
@@ -57,5 +57,7 @@ def _ratios(shares: np.ndarray, degree: int, gain: float) -> np.ndarray:
     def ratios(log_level: float) -> np.ndarray:
         return np.exp(np.minimum(log_level - np.log(shares), 0) / (order + 3))
 
-    level = brentq(lambda level: shares @ ratios(level) ** order - gain**2, -600, 0, xtol=0.01)
+    level = scipy.optimize.brentq(
+        lambda level: shares @ ratios(level) ** order - gain**2, -600, 0, xtol=0.01
+    )
     return np.maximum(ratios(level), _LEAST_RATIO)

@@ -5,9 +5,9 @@ from functools import cached_property
 from typing import ClassVar, Self
 
 import numpy as np
+import scipy
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy.interpolate import BSpline, make_interp_spline
 
 from rototrans.files.storage import Stored, model_from
 from rototrans.model.grid import DIMS, Grid
@@ -69,8 +69,8 @@ class Family(Stored):
         return self.basis[0] + backward
 
     @cached_property
-    def _spline(self) -> BSpline:
-        return make_interp_spline(np.log(self.sigmas), self.table, k=5)
+    def _spline(self) -> scipy.interpolate.BSpline:
+        return scipy.interpolate.make_interp_spline(np.log(self.sigmas), self.table, k=5)
 
     def to_dataset(self) -> xr.Dataset:
         plane = self.grid.field(self.basis[0, 0], "basis")

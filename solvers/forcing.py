@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
-from scipy.ndimage import maximum_filter
 from scipy.spatial import KDTree
 
 from rototrans.meshes.box import Box
@@ -91,7 +91,9 @@ class Forcing:
         widths = np.minimum([widths[:2].min()] * 2 + [widths[2]], np.array(probe.shape) / 6)
         window = 2 * widths.astype(int) + 1
         broken = values + 1e-9 * np.random.default_rng(0).random(values.shape)  # break ties
-        peaks = np.flatnonzero((broken == maximum_filter(broken, window)) & (values > 0.01))
+        peaks = np.flatnonzero(
+            (broken == scipy.ndimage.maximum_filter(broken, window)) & (values > 0.01)
+        )
         peaks = peaks[np.argsort(-values.flat[peaks])[:_MOST_PEAKS]]
         points = np.column_stack([nodes[peaks], values.flat[peaks]])
         return cls(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.ndimage import maximum_filter
+import scipy
 
 from rototrans.fem.sampling import Sampler
 from rototrans.fem.spaces import PeriodicSpace
@@ -141,5 +141,5 @@ class GridField:
         middle = len(self._answer) // 2
         change = self._change[middle] @ self._values
         doubt = np.abs(change - change.mean()).reshape(self.observer.grid.shape)
-        doubt = maximum_filter(doubt, (5, 5, 3), mode=("nearest", "nearest", "wrap"))
+        doubt = scipy.ndimage.maximum_filter(doubt, (5, 5, 3), mode=("nearest", "nearest", "wrap"))
         return int(np.argmin(self._answer[middle] @ self._values + 2 * doubt.ravel()))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
-from scipy.optimize import least_squares, nnls
+import scipy
 
 from rototrans.model.operator import Operator
 from rototrans.runtime.errors import SolverError
@@ -47,14 +47,16 @@ def fit_poles(
 
     def solve(log_widths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shapes = _fractions(knots, np.exp(log_widths)) / exact[:, None]
-        amounts = nnls(weights @ shapes, weights.sum(axis=1), maxiter=500)[0]
+        amounts = scipy.optimize.nnls(weights @ shapes, weights.sum(axis=1), maxiter=500)[0]
         return amounts, shapes @ amounts - 1
 
     for number in count():
         log_widths = np.log(np.geomspace(0.7, 4 / angle + 2, number + 2)[:-1])[:number]
         if number:
             misfit = lambda at: weights @ solve(at)[1] / allowed  # noqa: E731
-            log_widths = least_squares(misfit, log_widths, bounds=(-4, 12), ftol=1e-2).x
+            log_widths = scipy.optimize.least_squares(
+                misfit, log_widths, bounds=(-4, 12), ftol=1e-2
+            ).x
         amounts, relative = solve(log_widths)
         if (error := max(float(np.linalg.norm(part @ relative)) for part in parts)) <= allowed:
             used = amounts[1:] > 0

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from scipy.fft import dct
+import scipy
 
 from rototrans.model.grid import Grid
 from rototrans.model.parameters import (
@@ -95,7 +95,7 @@ def _interpolate(
         for part in large(comm).allgather(mine):
             solved |= part
         values = np.array([solved[angle][0].ravel() for angle in angles])
-        series = dct(values, type=1, axis=0) / degree
+        series = scipy.fft.dct(values, type=1, axis=0) / degree
         series[[0, -1]] /= 2
         tail = np.linalg.norm(series[-2:], axis=1).sum() / np.linalg.norm(values, axis=1).min()
         lebesgue = 1 + 2 / np.pi * np.log(degree + 1)  # how far errors at the nodes can grow

@@ -7,7 +7,8 @@ from PIL import Image
 
 import rototrans as rt
 from rototrans.figures.association import draw_association
-from rototrans.figures.common import fields, new_figure
+from rototrans.figures.common import new_figure
+from rototrans.figures.scaled import fields
 from rototrans.figures.slices import draw_plane, log_scale
 
 paths = rt.sample_images()

@@ -1,8 +1,8 @@
 """Telling apart equal Gaussian spots that overlap, by least squares."""
 
 import numpy as np
+import scipy
 from scipy import ndimage
-from scipy.optimize import OptimizeResult, least_squares
 
 _LARGEST = 80  # peaks in one blend; past that, they are taken as they are
 _MISFIT = 0.08  # of a spot's height
@@ -62,10 +62,10 @@ def _fit(
         slopes = np.column_stack([by_rows.reshape(len(pixels), -1), by_spread])
         return bumps @ rows[:, 2] - weight * values, slopes
 
-    def fitted(spots: np.ndarray, slack: float) -> OptimizeResult:
+    def fitted(spots: np.ndarray, slack: float) -> scipy.optimize.OptimizeResult:
         """The best fit whose variance is within `slack` of the usual one."""
         start, room = np.append(spots, variance), np.append(spots + np.inf, slack * variance)
-        return least_squares(
+        return scipy.optimize.least_squares(
             lambda flat: terms(flat)[0],
             start,
             lambda flat: terms(flat)[1],

@@ -8,9 +8,16 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from scipy.ndimage import map_coordinates
 
-from rototrans.figures.common import COLOURS, Gridded, X, Y, label_space, within_quarter_turn
+from rototrans.figures.common import COLOURS, X, Y, label_space
 from rototrans.figures.layout import Given, panels
-from rototrans.figures.scaled import in_unit, lengths_of, plane_labels, shown
+from rototrans.figures.scaled import (
+    Gridded,
+    in_unit,
+    lengths_of,
+    plane_labels,
+    shown,
+    within_quarter_turn,
+)
 from rototrans.fitting.association import (
     cocircularity,
     field_lines,

@@ -1,24 +1,16 @@
-"""What the figures share: colours, labels, and the fields that a result has to show."""
+"""What the figures share: colours and labels."""
 
 import io
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
-import xarray as xr
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-
-from rototrans.fitting.comparison import Comparison
-from rototrans.model.grid import DIMS
-from rototrans.runtime.errors import InputError
 
 COLOURS = ("#1f63b0", "#d1362c")  # the paper's: histogram blue, model red
 X, Y, THETA, SIGMA = "x (px)", "y (px)", "θ (rad)", "σ (rad/√px)"
 _DPI = 100
-
-Gridded = Any
-"""A `Fit` or its mixture, a `Histogram`, a `Solution`, or a DataArray over x, y and theta."""
 
 
 class NotebookFigure(Figure):
@@ -32,28 +24,6 @@ class NotebookFigure(Figure):
 
 def new_figure(width: float, height: float) -> NotebookFigure:
     return NotebookFigure(figsize=(width, height), layout="constrained")
-
-
-def fields(result: Gridded) -> dict[str, xr.DataArray]:
-    """The fields by label. A fit's are its histogram, less the background, and its model."""
-    if isinstance(result, Comparison):
-        label = "histogram − background" if result.background.any() else "histogram"
-        seen = result.density.notnull()
-        return {label: result.density - result.background, "model": result.contour.where(seen)}
-    for name, label in (("density", "histogram"), ("total", "model")):
-        if hasattr(result, name):
-            return {label: getattr(result, name)}
-    if isinstance(result, xr.DataArray) and set(result.dims) == set(DIMS):
-        return {"field": result.transpose(*DIMS)}
-    raise InputError(
-        "this figure needs a fit, a histogram, a solution or a DataArray over x, y and theta; "
-        f"got {type(result).__name__}"
-    )
-
-
-def within_quarter_turn(field: xr.DataArray) -> xr.DataArray:
-    """The slices with |theta| ≤ π/2."""
-    return field.isel(theta=np.abs(field["theta"].values) < np.pi / 2 + 1e-9)
 
 
 def angle_label(theta: float) -> str:

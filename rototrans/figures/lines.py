@@ -1,17 +1,20 @@
 """An image beside its enhanced or mended lines."""
 
+from __future__ import annotations
+
 import math
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
-from skimage.measure import block_reduce
 
 from rototrans.figures.common import COLOURS, new_figure
 from rototrans.files.images import read_image
-from rototrans.lines.mending import Mended
 from rototrans.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from rototrans.lines.mending import Mended
 
 _SHOWN = 1200  # px along the longer side; larger images are shrunk before they are drawn
 _INCHES = 5.5
@@ -20,7 +23,8 @@ _INCHES = 5.5
 def before_and_after(image: Any, result: np.ndarray | Mended, title: str = "") -> Figure:
     """An image or its file, beside what `enhance` or `close_gaps` made of it. Links are red."""
     before = read_image(image)
-    after = result.image if isinstance(result, Mended) else np.asarray(result)
+    mended: Any = result if hasattr(result, "links") else None
+    after = mended.image if mended else np.asarray(result)
     if before.shape != after.shape:
         raise InputError(f"the image has shape {before.shape}, but the result has {after.shape}")
     height, width = before.shape
@@ -32,7 +36,7 @@ def before_and_after(image: Any, result: np.ndarray | Mended, title: str = "") -
     def show(axes: Any, values: np.ndarray, reduce: Any, **style: Any) -> None:
         values = np.pad(values, [(0, -size % factor) for size in values.shape], "edge")
         extent = (-0.5, values.shape[1] - 0.5, height - len(values) - 0.5, height - 0.5)
-        values = block_reduce(values, factor, reduce)
+        values = reduce(values.reshape(len(values) // factor, factor, -1, factor), axis=(1, 3))
         if not style:
             finite = values[np.isfinite(values)]
             low, high = np.percentile(finite, [0.5, 99.7]) if finite.size else (0, 1)
@@ -42,11 +46,11 @@ def before_and_after(image: Any, result: np.ndarray | Mended, title: str = "") -
 
     show(left, before, np.mean)
     left.set_title("before")
-    if isinstance(result, Mended):
+    if mended:
         shades = ListedColormap(["white", "0.25", COLOURS[1]])
-        kinds = after.astype(np.uint8) + result.added
+        kinds = after.astype(np.uint8) + mended.added
         show(right, kinds, np.max, cmap=shades, vmin=0, vmax=2, interpolation_stage="rgba")
-        right.set_title(f"after: {len(result.curves):,} link{'s' * (len(result.curves) != 1)}")
+        right.set_title(f"after: {len(mended.curves):,} link{'s' * (len(mended.curves) != 1)}")
     else:
         show(right, after, np.mean)
         right.set_title("after")

@@ -10,9 +10,9 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from numpy.typing import ArrayLike
 
-from rototrans.figures.common import COLOURS, THETA, Gridded, angle_label, angle_ticks
+from rototrans.figures.common import COLOURS, THETA, angle_label, angle_ticks
 from rototrans.figures.layout import Given, panels
-from rototrans.figures.scaled import in_unit, plane_labels, shown
+from rototrans.figures.scaled import Gridded, in_unit, plane_labels, shown
 from rototrans.fitting.comparison import Comparison
 from rototrans.fitting.result import Fit
 from rototrans.fitting.summary import RIVALS

@@ -8,16 +8,9 @@ from matplotlib.patches import Patch
 from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 from skimage.measure import marching_cubes
 
-from rototrans.figures.common import (
-    COLOURS,
-    THETA,
-    Gridded,
-    angle_ticks,
-    label_space,
-    within_quarter_turn,
-)
+from rototrans.figures.common import COLOURS, THETA, angle_ticks, label_space
 from rototrans.figures.layout import Given, panels
-from rototrans.figures.scaled import plane_labels, shown
+from rototrans.figures.scaled import Gridded, plane_labels, shown, within_quarter_turn
 from rototrans.model.grid import DIMS, Grid
 from rototrans.runtime.errors import require_positive
 

@@ -1,9 +1,9 @@
 """The association field: the most probable orientation at each position (Eqs. 19-22)."""
 
 import numpy as np
+import scipy
 import xarray as xr
 from numpy.typing import ArrayLike
-from scipy.ndimage import map_coordinates
 
 from rototrans.model.grid import DIMS, Grid
 from rototrans.model.group import wrap_angle
@@ -51,7 +51,9 @@ def field_lines(orientation: xr.DataArray) -> list[np.ndarray]:
 
     def direction(point: np.ndarray, before: np.ndarray) -> np.ndarray:
         where = np.nan_to_num([point.real - x[0], point.imag - y[0]], nan=-9) / step
-        unit = np.exp(0.5j * np.angle(map_coordinates(doubled, where, order=1, cval=np.nan)))
+        unit = np.exp(
+            0.5j * np.angle(scipy.ndimage.map_coordinates(doubled, where, order=1, cval=np.nan))
+        )
         return unit * np.where((unit * before.conj()).real < 0, -1, 1)
 
     fan = np.exp(1j * np.radians(np.arange(-36, 37, 6)))

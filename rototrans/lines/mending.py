@@ -8,7 +8,7 @@ from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
-import xarray as xr
+import pandas as pd
 
 from rototrans.files.images import as_picture
 from rototrans.files.pixels import Picture
@@ -22,7 +22,7 @@ from rototrans.runtime.errors import InputError, LimitError, require_positive
 from rototrans.spectral.convolution import require_ending
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import xarray as xr
 
 COLUMNS = ("x0", "y0", "x1", "y1", "length", "width", "probability", "to_side")
 MAX_GAP = 2000.0  # px
@@ -64,6 +64,8 @@ class Mended(Stored):
             self.links.to_csv(draft, float_format="%.6g")
 
     def to_dataset(self) -> xr.Dataset:
+        import xarray as xr
+
         pixels = {"row": np.arange(len(self.mask)), "column": np.arange(self.mask.shape[1])}
         points = np.concatenate([np.empty((0, 2)), *self.curves])
         return xr.Dataset(
@@ -163,5 +165,4 @@ def _row(link: Bridge, mask: np.ndarray) -> list[float]:
 
 
 def _table(values: np.ndarray) -> pd.DataFrame:
-    columns = {name: ("link", column) for name, column in zip(COLUMNS, values.T, strict=True)}
-    return xr.Dataset(columns).to_dataframe().astype({"to_side": bool})
+    return pd.DataFrame(values, columns=COLUMNS).rename_axis("link").astype({"to_side": bool})

@@ -5,6 +5,11 @@ import sys
 import zipfile
 from pathlib import Path
 
+import numpy as np
+import pytest
+
+import rototrans as rt
+
 ROOT = Path(__file__).parents[2]
 LIBRARIES = (
     "numpy scipy xarray pandas matplotlib numba dolfinx ufl basix mpi4py petsc4py PIL skimage"
@@ -60,6 +65,27 @@ def test_help_loads_no_numerical_library(script):
         """
     )
     assert printed.count("Usage:") == int(printed.split()[-1]) >= 8
+
+
+@pytest.mark.parametrize(
+    ("command", "unused"),
+    [
+        ("enhance in.png", {"xarray", "pandas", "h5py", "scipy.optimize"}),
+        ("mend in.png", {"xarray", "h5py"}),
+        ("histogram in.png", {"matplotlib", "scipy.ndimage"}),
+        ("solve --method spectral --decay 0.1", {"matplotlib", "scipy.linalg"}),
+    ],
+)
+def test_a_command_loads_only_the_libraries_that_it_uses(script, tmp_path, command, unused):
+    code = f"""
+        import sys
+        from rototrans.cli import app
+        app({command.split()}, standalone_mode=False)
+        print({unused} & set(sys.modules))
+        """
+    rt.write_image(tmp_path / "in.png", np.eye(40))
+    script(code)  # compiling loads more
+    assert script(code).endswith("set()\n")
 
 
 def test_without_dolfinx(script):
