@@ -37,7 +37,7 @@ COLUMNS = (
 # What stands for each {field} below.
 SIZES = {
     "small": {"size": "small", "radius": 32, "side": 512, "times": 1},
-    "large": {"size": "large", "radius": 101, "side": 1619, "times": 10},
+    "large": {"size": "large", "radius": 101, "side": 1620, "times": 10},
 }
 AREA, GRID = "512² px, and 10× the area", "The default grid, and 10× the area"
 IMAGES, SCENES, SPOTS = "10 and 100 images", "10 and 100 scenes", "60 and 600 spots"
@@ -81,7 +81,10 @@ CALLS = {
     "saliency": ("'{size}.spots.csv'", SPOTS),
     "read_spots": ("'{size}.coins.png'", COINS),
     "contour_ends": ("'{size}.coins.png'", COINS),
-    "completion.stimuli.shape_in_noise": ("20, 60 * {times} - 20, rng=0", SPOTS),
+    "completion.stimuli.shape_in_noise": (
+        "{side} // 25, 60 * {times} - {side} // 25, rng=0",
+        SPOTS,
+    ),
     "enhance": (RETINA, AREA),
     "line_width": (RETINA, AREA),
     "close_gaps": ("'{size}.mask.png'", AREA),

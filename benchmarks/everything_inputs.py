@@ -1,7 +1,6 @@
 """The input files of everything.py. Each is named small.KIND or large.KIND, ten times larger."""
 
 import re
-import shutil
 from itertools import cycle, islice
 from pathlib import Path
 
@@ -22,7 +21,7 @@ def provide(text, images):
 
 
 def _write(path, kind, times, images):
-    side, rng = round(512 * times**0.5), np.random.default_rng(list(kind.encode()))
+    side, rng = 2 * round(256 * times**0.5), np.random.default_rng(list(kind.encode()))
     files = sorted(images.glob("*.im[lc]"))
 
     def other(kind):
@@ -37,7 +36,11 @@ def _write(path, kind, times, images):
         case "images":
             path.mkdir()
             for number, file in enumerate(islice(cycle(files), 10 * times)):
-                shutil.copyfile(file, path / f"{number}{file.suffix}")
+                # Shifted by whole rows, since copies of a scene are counted twice.
+                rows = np.roll(
+                    np.fromfile(file, ">u2").reshape(1024, 1536), 7 * (number // len(files)), 0
+                )
+                rows.tofile(path / f"{number}{file.suffix}")
         case "photo.png":
             picture = rt.read_image(files[0])[:512, :512]
             save((255 * np.sqrt(picture / picture.max())).astype(np.uint8))
