@@ -1,5 +1,6 @@
 """Closed contours: choosing among the loops that the search meets, and mending their short cuts."""
 
+import itertools
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,6 +18,28 @@ _EFFORT = (20_000, 4)  # links that mending may grow: for any input, and for eac
 _SLACK = 3  # spots on each side of a weak link that are traced again
 _SWAPS = 3  # links of each loop nearby with which a weak one tries to change partners
 _DETOUR = 60  # links that a loop of any size may gain at once; a longer one may double
+
+
+class _Claims:
+    """Loops that share no spot, in the order of their arrival, looked up by their spots."""
+
+    def __init__(self, loops: list[Trace], free: np.ndarray) -> None:
+        self.loops: dict[int, Trace] = {}
+        self._free, self._numbers = free, itertools.count()
+        self._owner = np.full(len(free) + 1, -1)  # the last stands for a missing neighbour
+        for loop in loops:
+            self.add(loop)
+
+    def add(self, loop: Trace) -> None:
+        self.loops[number := next(self._numbers)] = loop
+        self._owner[loop.spots], self._free[loop.spots] = number, False
+
+    def remove(self, loop: Trace) -> None:
+        del self.loops[self._owner[loop.spots[0]]]
+        self._owner[loop.spots], self._free[loop.spots] = -1, True
+
+    def through(self, spots: np.ndarray) -> list[Trace]:
+        return [self.loops[number] for number in np.unique(self._owner[spots]) if number >= 0]
 
 
 class LoopTracer(Tracer):
@@ -47,11 +70,12 @@ class LoopTracer(Tracer):
         self.eager = self.graph._replace(
             surprise=self.graph.surprise + self.known, odds=self.graph.odds * np.exp(self.known)
         )
+        claims = _Claims(found, self.free)
         for done, loop in enumerate(waiting := sorted(found, key=lambda one: -len(one.nodes))):
-            if loop in found and loop.evidence > self.bar - _NEARLY:
-                self._mend(loop, found)
+            if loop in claims.through(loop.spots[:1]) and loop.evidence > self.bar - _NEARLY:
+                self._mend(loop, claims)
             self.progress("mending", done + 1, len(waiting))
-        return sorted(found, key=self._rank)
+        return sorted(claims.loops.values(), key=self._rank)
 
     def _rank(self, loop: Trace) -> float:
         return -round((loop.evidence - self.bar) / len(loop.nodes), 6)
@@ -81,7 +105,7 @@ class LoopTracer(Tracer):
     def _available(self, loop: Trace) -> bool:
         return bool(self.free[loop.spots].all()) and not _doubles_back(self.graph.xy[loop.spots])
 
-    def _mend(self, loop: Trace, found: list[Trace]) -> None:
+    def _mend(self, loop: Trace, found: _Claims) -> None:
         """Try other ways past each weak link, which may be a short cut or a wrong join."""
         tried = np.zeros(self.count, bool)
         while self.effort > 0:
@@ -90,7 +114,8 @@ class LoopTracer(Tracer):
                 return
             tried[loop.spots[weakest]] = True
             cut = np.roll(loop.nodes, -1 - weakest)  # the weak link closes it
-            for nodes in [*self._detours(cut, len(found) > 1), *self._swaps(cut, loop, found)]:
+            crowded = len(found.loops) > 1
+            for nodes in [*self._detours(cut, crowded), *self._swaps(cut, loop, found)]:
                 loop = self._replace(loop, self._canonical(nodes), found)
 
     def _detours(self, cut: np.ndarray, crowded: bool) -> Iterator[np.ndarray]:
@@ -109,12 +134,12 @@ class LoopTracer(Tracer):
                 if len(other):
                     yield other
 
-    def _swaps(self, cut: np.ndarray, loop: Trace, found: list[Trace]) -> Iterator[np.ndarray]:
+    def _swaps(self, cut: np.ndarray, loop: Trace, found: _Claims) -> Iterator[np.ndarray]:
         """The loops in which the ends of `cut` change partners with those of a link nearby.
 
         A link of its own turns part of the loop round, and one of another loop joins the two.
         """
-        z = self.graph.xy @ [1, 1j]
+        z = np.ascontiguousarray(self.graph.xy, float).view(complex)[:, 0]
         first, last = z[cut[[0, -1]] >> 1]
 
         def closest(to_last: np.ndarray, to_first: np.ndarray) -> list[int]:
@@ -124,21 +149,17 @@ class LoopTracer(Tracer):
 
         for at in closest(cut[1:-2], cut[2:-1]):
             yield np.concatenate([cut[: at + 2], self.reverse(cut[at + 2 :])])
-        near = np.zeros(self.count + 1, bool)
-        near[self.graph.neighbours[cut[-1] >> 1]] = True
-        for other in found:
-            if other is not loop and near[other.spots].any():
+        for other in found.through(self.graph.neighbours[cut[-1] >> 1]):
+            if other is not loop:
                 for way in (other.nodes, self.reverse(other.nodes)):
                     for at in closest(way, np.roll(way, 1)):
                         yield np.concatenate([cut, np.roll(way, -at)])
 
-    def _replace(self, loop: Trace, nodes: np.ndarray, found: list[Trace]) -> Trace:
+    def _replace(self, loop: Trace, nodes: np.ndarray, found: _Claims) -> Trace:
         """Put the loop `nodes` in `found` if it beats `loop` and all that it touches, together."""
         if np.array_equal(nodes, loop.nodes):
             return loop
-        taken = np.zeros(self.count, bool)
-        taken[nodes >> 1] = True
-        beaten = [one for one in found if one is loop or taken[one.spots].any()]
+        beaten = found.through(np.append(nodes, loop.nodes[0]) >> 1)
         rival = Trace(nodes, self._lap(nodes), significant=False)
         if self._worth(rival) <= sum(map(self._worth, beaten)) + 1e-6:
             return loop
@@ -151,9 +172,7 @@ class LoopTracer(Tracer):
             return loop
         for one in beaten:
             found.remove(one)
-            self.free[one.spots] = True
-        found.append(rival)
-        self.free[rival.spots] = False
+        found.add(rival)
         return rival
 
     def _worth(self, loop: Trace) -> float:
