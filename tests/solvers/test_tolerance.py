@@ -1,9 +1,12 @@
 """The finite elements meet their tolerance, and their estimate is honest."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 import rototrans as rt
+from rototrans.model.group import wrap_angle
 
 
 def check(found, truth):
@@ -46,15 +49,27 @@ def test_weighted_points():
     check(found, rt.solve(model, method="spectral", tol=1e-5, **request))
 
 
-def test_a_function_as_the_source():
-    def blob(x, y, theta):
-        turned = np.angle(np.exp(1j * (theta - 2)))
-        return np.exp(-((x - 3) ** 2 + y**2) / 4 - turned**2 / 0.25) / (np.pi**1.5 * 4 * 0.5)
+@pytest.mark.parametrize(
+    "blobs",
+    [[(3, 0, 2, 2, 0.5)], [(-5, 0, 0, 3, 0.5), (7.13, 4.21, 1.03, 0.12, 0.2)]],
+    ids=["one", "a broad one and one narrower than the probe"],
+)
+def test_a_function_as_the_source(blobs):
+    def source(x, y, theta):
+        return sum(
+            np.exp(-((x - u) ** 2 + (y - v) ** 2) / w**2 - (wrap_angle(theta - t) / a) ** 2)
+            / (np.pi**1.5 * w**2 * a)
+            for u, v, t, w, a in blobs
+        )
 
-    grid = rt.Grid.centred(10, 16)
-    found = rt.solve(rt.Model(0.3, 0.3), source=blob, grid=grid, tol=0.03)
-    same = rt.Model(0.3, 0.3, 2, 0.5)
-    check(found, rt.solve(same, method="spectral", source=[3, 0, 2], grid=grid, tol=1e-5))
+    grid = rt.Grid.centred(16, 16)
+    found = rt.solve(rt.Model(0.5, 0.05), source=source, grid=grid, tol=0.03)
+    parts = [
+        rt.solve(rt.Model(0.5, 0.05, w, a), method="spectral", source=place, grid=grid, tol=1e-3)
+        for *place, w, a in blobs
+    ]
+    fields = {name: sum(getattr(part, name) for part in parts) for name in ("forward", "backward")}
+    check(found, SimpleNamespace(**fields))
 
 
 def test_open_walls_with_no_decay_against_random_walks(distance):
