@@ -55,6 +55,7 @@ _NARROWEST = 2.0  # px, as thinner lines spread over two pixels
 _BACKGROUND = 4.0  # line widths; whatever is wider is no line
 _NEIGHBOURHOOD = 5.5  # line widths, over which the local spread is taken
 _LEAST_NOISE = 0.03  # of the lines' contrast, which is assumed even of a drawing
+_STEP = 3.0  # of the noise; a background that rises by less than twice this has no step
 _SAMPLE = 3000  # pixels
 
 
@@ -195,6 +196,7 @@ def _foreground(
     lower = ndimage.grey_opening(np.pad(lower, reach, constant_values=2), 2 * reach + 1)
     lower, where = np.minimum(lower[reach:-reach, reach:-reach], smooth), plane.sample(10 * _SAMPLE)
     above = smooth - lower
+    rise = ndimage.morphological_gradient(lower, 2 * math.ceil(2 * recipe.blur * width) + 1)
     # Noise leaves the squares' outlines in the background. Steps are higher, and are kept.
     lower -= _local_mean(lower, width)
     limit = np.median(above[where])
@@ -204,6 +206,10 @@ def _foreground(
     above -= middle
     noise = max(MAD * float(np.median(abs(above[where]))), least)
     detail = np.subtract(plane.values, smooth, out=smooth)
+    # What blurring took from a step in the background is at most half its height, and is no line.
+    rise = np.maximum(rise / 2 - _STEP * noise, 0, out=rise)
+    detail -= np.clip(detail, -rise, rise)
+    del rise
     detail += above
     if plane.hidden is not None:
         detail[plane.hidden] = above[plane.hidden] = 0

@@ -58,6 +58,16 @@ def test_borders_slopes_steps_and_masks_make_no_lines(stroke):
     np.testing.assert_array_equal(rt.enhance(np.where(hole, np.nan, image)), lines)
 
 
+@pytest.mark.parametrize("blur", [0, 0.7, 2])
+@pytest.mark.parametrize("width", [3, 6])
+def test_a_rim_ten_times_as_strong_as_the_lines_is_no_line(width, blur):
+    y, x = np.indices((200, 300))
+    radius = np.hypot(x - 190, y - 100)
+    image = np.clip(70.5 - radius, 0, 1) - 0.1 * np.clip(width / 2 + 0.5 - abs(x - 30), 0, 1)
+    lines = rt.enhance(ndimage.gaussian_filter(image, blur), width=width)
+    assert lines[abs(radius - 70) < 10].max() < 0.05 * lines[100, 30]
+
+
 def test_exposure_polarity_and_turns_leave_no_trace(ring, distance):
     image = ring(100, 30, 4)[0] + 0.2 * noise((100, 100))
     lines = rt.enhance(image, dark=False)
