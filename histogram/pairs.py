@@ -77,7 +77,7 @@ class PairSums:
 
 
 def _aligned_zeros(*shape: int) -> np.ndarray:
-    """Words that start on a cache line."""
+    """Words that start on the border of a vector."""
     words = np.zeros((size := np.prod(shape)) + lanes.WIDTH, np.uint32)
     return words[-words.ctypes.data // 4 % lanes.WIDTH :][:size].reshape(shape)
 

@@ -9,10 +9,13 @@ import operator
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import config, types
+from numba.core.codegen import get_host_cpu_features
 from numba.extending import intrinsic, models, overload, register_model
 
-WIDTH = 16
+# One register's worth. The processor's features are in the key of each cached kernel too.
+_FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
+WIDTH = 16 if "+avx512f" in _FEATURES else 8
 _VECTOR = ir.VectorType(ir.IntType(32), WIDTH)
 
 
@@ -75,9 +78,10 @@ def some(_: Any, value: Any) -> Any:
 def _define(operation: Any, instruction: str) -> None:
     @intrinsic
     def apply(_: Any, left: Any, right: Any) -> Any:
-        return _LANES(left, right), lambda _, builder, __, both: getattr(builder, instruction)(
-            *both
-        )
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(*arguments)
+
+        return _LANES(left, right), emit
 
     def choose(left, right):  # type: ignore[no-untyped-def]  # numba compares the two signatures
         return (lambda left, right: apply(left, right)) if left == right == _LANES else None

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 import rototrans as rt
 from rototrans.histogram import pairs, reading
 from rototrans.model.group import relative
+from rototrans.runtime import lanes
 
 
 def scattered(rng, count, shape, **more):
@@ -48,6 +49,24 @@ def test_pairs_across_tiles_and_in_crowds_equal_a_brute_force_count(radius, angl
     edges = rt.Edges(x, y, rng.normal(0, rng.choice([0.01, 3], 3000)), (700, 700))
     histogram = rt.cooccurrence(edges, radius=radius, angles=angles, polarity=True)
     assert np.array_equal(histogram.counts, brute_force(edges, radius, angles))
+
+
+def test_the_vectors_of_the_other_kind_of_processor_count_the_same(script, tmp_path):
+    code = f"""
+        from unittest.mock import patch
+        import numpy as np
+        import rototrans as rt
+        features = {"+avx512f" if lanes.WIDTH == 8 else ""!r}
+        with patch("numba.core.codegen.get_host_cpu_features", lambda: features):
+            from rototrans.runtime import lanes
+        assert lanes.WIDTH != {lanes.WIDTH}
+        np.save("counts.npy", rt.cooccurrence(rt.Edges(*np.load("edges.npy"), (300, 300))).counts)
+        """
+    rows = np.random.default_rng(0).uniform(0, [299, 299, 2 * np.pi], (2000, 3)).T
+    np.save(tmp_path / "edges.npy", rows)
+    script(code, env={"ROTOTRANS_CACHE": str(tmp_path)})
+    expected = brute_force(rt.Edges(*rows, (300, 300)), 32, 32)
+    assert np.array_equal(np.load(tmp_path / "counts.npy"), expected)
 
 
 @pytest.mark.parametrize("threads", [1, 3])
