@@ -21,8 +21,8 @@ from rototrans.fem.assembly import Assembler, assembled
 from rototrans.solvers.observation import Observer
 
 DECAY = 0.05  # so that the exact solution can judge both sides
-# The script's quickest mesh for about 1%: smallest size, growth, px/rad. Found by search.
-TUNED = {0.1: (0.3, 0.2, 16), 0.3: (0.35, 0.28, 4), 1.73: (0.5, 0.35, 2)}
+# The quickest mesh within 1.1% that a search found, with Gmsh 5: smallest size, growth, px/rad.
+TUNED = {0.1: (0.24, 0.176, 16), 0.3: (0.227, 0.28, 4), 1.73: (0.5, 0.35, 2)}
 
 TIMED_SOLVE = """
 import resource, sys, time
