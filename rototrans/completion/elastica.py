@@ -23,12 +23,7 @@ def _shapes(s: np.ndarray) -> np.ndarray:
 
 _SHAPES, _PIECE_TURNS = _shapes(_S), np.diff(_shapes(np.linspace(0, 1, _PIECES + 1)), axis=0)
 _TRAPEZOID = np.r_[0.5, np.ones(len(_S) - 2), 0.5] * _S[1]
-# Keeps log(L / gap) in -0.1..12. As bounds, older SciPy would warn whenever rounding crossed them.
-_LENGTHS = {
-    "type": "ineq",
-    "fun": lambda v: np.array([v[-1] + 0.1, 12 - v[-1]]),
-    "jac": lambda v: np.outer([1.0, -1.0], np.arange(len(v)) == _TERMS),
-}
+_BOUNDS = [(None, None)] * _TERMS + [(-0.1, 12)]  # the last is log(L / gap)
 
 Bending = Callable[[np.ndarray, float, float], tuple[float, np.ndarray, float]]
 """From the sines, the whole turn and the time: the cost, its slopes by the sines and log(time)."""
@@ -133,7 +128,8 @@ def _descend(
         start,
         method="SLSQP",
         jac=True,
-        constraints=[{"type": "eq", "fun": miss, "jac": miss_slope}, _LENGTHS],
+        bounds=_BOUNDS,
+        constraints={"type": "eq", "fun": miss, "jac": miss_slope},
         options={"ftol": 1e-12 if operator.local else 1e-8, "maxiter": 200},
     )
     return (found.fun * norm, found.x) if math.hypot(*miss(found.x)) < 1e-6 else None

@@ -42,10 +42,7 @@ def shape_in_noise(
     spots = np.interp(places * spacing % arc[-1], arc, curve) / spacing
     side = on_curve / 2
     if noise > _CROWDED * side**2:
-        raise InputError(
-            f"{noise} spots of noise do not fit round a curve of {on_curve}; "
-            f"the most is {int(_CROWDED * side**2)}"
-        )
+        raise InputError(f"{noise} spots of noise do not fit; lower noise, or raise on_curve")
     points = _kept_apart(spots.tolist(), noise, side, rng)
     return np.column_stack([np.real(points), np.imag(points)])
 

@@ -45,5 +45,4 @@ def label_space(axes: Any, title: str) -> None:
     axes.set(xlabel=X, ylabel=Y, zlabel=THETA, zlim=(-np.pi / 2, np.pi / 2), title=title)
     axes.locator_params(nbins=4)
     angle_ticks(axes.zaxis, np.pi / 2)
-    axes.zaxis.reset_ticks()  # or older matplotlib lays the labels out unprojected
     axes.set_box_aspect(None, zoom=0.85)

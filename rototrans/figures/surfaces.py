@@ -27,7 +27,7 @@ def isosurfaces(result: Gridded, level: float = LEVEL, *, axes: Given = None) ->
     if len(fields) == 2:
         figure, row = panels(axes, (2, 2), (10, 7.6), solid=2, height_ratios=(3, 2))
     else:
-        figure, row = panels(axes, (1, 3), (13, 4.4), solid=1)
+        figure, row = panels(axes, (1, 3), (13, 4.4), solid=1, gridspec_kw={"wspace": 0.12})
     shadows = dict(zip("yx", row.flat[-2:], strict=True))
     first = next(iter(shown(result).values()))
     grid, labels = Grid.of(first), plane_labels(first)
