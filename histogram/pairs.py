@@ -19,13 +19,14 @@ from rototrans.runtime.jit import kernel
 Chunk = tuple[int, int]
 """The edges start:stop, which lie within one row of tiles."""
 
-_TILE = 256  # px, so that a painted tile stays in the cache
+_TILE = 512  # px, so that a painted tile stays in the cache
 _WORK = 1 << 28  # words that one chunk may add, between two chances to stop
-_BITS = 32  # of a word
+_LOG_BITS = 5
+_BITS = 1 << _LOG_BITS  # of a word
 _PLANES = 48  # of which only those in use are ever paged in
 _DIGITS = 31  # that are read out at once: no sum of two such counters can overflow
 _BATCH = 16  # windows that are added at once
-_RUN = 128  # windows whose rows stay in the nearest cache; their sum has 8 binary digits
+_RUN = 240  # windows that are summed in registers, in 8 binary digits
 
 
 def chunks(sites: Sites, radius: int) -> list[Chunk]:
@@ -97,42 +98,48 @@ def _add_chunk(
     radius, width, used = rows - 1, canvas.shape[3], 0
     first, last = np.searchsorted(y, y[start]), np.searchsorted(y, y[stop - 1] + rows)
     members, ends = _by_tile(x, first, last, radius)
-    windows, bounds = (
-        np.empty(len(members) + _BATCH * angles, np.int32),
-        np.empty(angles + 1, np.int64),
-    )
+    windows = np.empty(len(members) + _BATCH * angles, np.int32)
+    bounds, places = np.empty(angles + 1, np.int64), np.empty(len(members), np.uint64)
+    flat, layer_size, word_size = canvas.ravel(), np.uint64(canvas[0].size), canvas[0, 0].size
     for tile in range(len(ends) - 1):
         near, left = members[ends[tile] : ends[tile + 1]], tile * _TILE
         bounds[:] = 0
         for i in near:
-            bounds[angle[i] + 1] += start <= i < stop and 0 <= x[i] - left < _TILE
+            bounds[np.uint32(angle[i] + 1)] += (start <= i) & (i < stop) & _within(x[i] - left)
         if not bounds.any():
             continue
-        for a in range(angles):
-            bounds[a + 1] = bounds[a] + -(-bounds[a + 1] // _BATCH) * _BATCH
+        for b in range(angles):
+            bounds[b + 1] = bounds[b] + -(-bounds[b + 1] // _BATCH) * _BATCH
         windows[: bounds[-1]] = (_TILE + radius) * width
-        filled, layers = bounds.copy(), 1
-        for i in near:
-            row, column, a = y[i] - y[start], x[i] - left, angle[i]
-            if start <= i < stop and 0 <= column < _TILE:
-                windows[filled[a]] = row * width + column
+        filled, layers, bottom = bounds.copy(), 1, y[start]
+        for n, i in enumerate(near):  # unsigned indices need no test for a negative one
+            corner, a = (y[i] - bottom) * width + x[i] - left, np.uint32(angle[i])
+            if (start <= i) & (i < stop) & _within(x[i] - left):
+                windows[np.uint64(filled[a])] = corner
                 filled[a] += 1
-            pixel, bit, layer = (a // _BITS, row, column + radius), np.uint32(1 << a % _BITS), 0
-            while canvas[(layer, *pixel)] & bit:
-                canvas[(layer, *pixel)] ^= bit
-                layer += 1
-            canvas[(layer, *pixel)] |= bit
-            layers = max(layers, layer + 1)
+            places[n] = at = np.uint64((a >> _LOG_BITS) * word_size + corner + radius)
+            bit, layer = np.uint32(1 << (a & _BITS - 1)), 1
+            while flat[at] & bit:
+                flat[at] ^= bit
+                at, layer = at + layer_size, layer + 1
+            flat[at] |= bit
+            layers = max(layers, layer)
         for layer in range(layers):
             for word in range(words):
-                for a in range(angles):
-                    for at in range(bounds[a], bounds[a + 1], _RUN):
-                        run, place = windows[at : min(at + _RUN, bounds[a + 1])], a * words + word
+                for b in range(angles):
+                    for k in range(bounds[b], bounds[b + 1], _RUN):
+                        run, place = windows[k : min(k + _RUN, bounds[b + 1])], b * words + word
                         reached = _add_windows(canvas[layer, word], run, planes[layer:], place)
                         used = max(used, layer + reached)
-            for i in near:
-                canvas[layer, angle[i] // _BITS, y[i] - y[start], x[i] - left + radius] = 0
+            painted = canvas[layer].ravel()
+            for at in places[: len(near)]:
+                painted[at] = 0
     return used
+
+
+@kernel(inline="always")
+def _within(column: int) -> bool:
+    return (column >= 0) & (column < _TILE)
 
 
 @kernel()
@@ -144,7 +151,7 @@ def _by_tile(x: np.ndarray, first: int, last: int, radius: int) -> tuple[np.ndar
             ends[tile + 2] += 1
     for tile in range(1, len(ends)):
         ends[tile] += ends[tile - 1]
-    members = np.empty(ends[-1], np.int32)
+    members = np.empty(ends[-1], np.uint32)
     for i in range(first, last):
         for tile in range(max(x[i] - radius, 0) // _TILE, (x[i] + radius) // _TILE + 1):
             members[ends[tile + 1]] = i
