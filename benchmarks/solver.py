@@ -21,7 +21,7 @@ from rototrans.fem.assembly import Assembler, assembled
 from rototrans.solvers.observation import Observer
 
 DECAY = 0.05  # so that the exact solution can judge both sides
-# The quickest mesh within 1.1% that a search found, with Gmsh 5: smallest size, growth, px/rad.
+# The quickest mesh for about 1% that a search found, with Gmsh 5: smallest size, growth, px/rad.
 TUNED = {0.1: (0.24, 0.176, 16), 0.3: (0.227, 0.28, 4), 1.73: (0.5, 0.35, 2)}
 
 TIMED_SOLVE = """
