@@ -53,7 +53,7 @@ def fixed(model, smallest, growth):
 
 def measure(solve, exact):
     fields = []
-    seconds = race(1, solve=lambda: fields.append(solve()))["solve"]
+    seconds = race(2, solve=lambda: fields.append(solve()))["solve"]
     return seconds, distance(fields[0], exact)
 
 
