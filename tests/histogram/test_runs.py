@@ -248,7 +248,8 @@ def test_a_new_run_leaves_a_killed_runs_checkpoint_alone(tmp_path, shell):
 
 def test_ctrl_c_ends_the_command_at_once_and_leaves_a_checkpoint(tmp_path):
     np.save(tmp_path / "a.npy", np.random.default_rng(0).random((1000, 1000)))
-    command = ["rototrans", "histogram", *["a.npy"] * 5000, "-o", "out"]
+    command = ["env", "--default-signal=INT"]  # which a shell's background job ignores
+    command += ["rototrans", "histogram", *["a.npy"] * 5000, "-o", "out"]
     with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         try:
             while not (tmp_path / "out" / "histogram.nc.checkpoint").exists():
