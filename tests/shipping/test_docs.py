@@ -28,7 +28,9 @@ print("all ran")
     "page", [page for page in PAGES if BLOCK.search(page.read_text())], ids=lambda page: page.name
 )
 def test_the_samples_run(page, script, tmp_path):
-    (tmp_path / "run").write_text('#!/bin/sh\n[ "$1" = pytest ] || exec "$@"\n')  # we are in both
+    # We are in pytest already, and fitting/test_commands.py runs the bare `rototrans analyze`.
+    skipped = 'case "$*" in pytest | "rototrans analyze") exit ;; esac'
+    (tmp_path / "run").write_text(f'#!/bin/sh\n{skipped}\nexec "$@"\n')
     (tmp_path / "run").chmod(0o755)
     code = RUNNER.format(blocks=json.dumps(BLOCK.findall(page.read_text())))
     assert script(f"import os\nENVIRONMENT = dict(os.environ)\n{code}").endswith("all ran\n")
